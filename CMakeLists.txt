@@ -1,0 +1,34 @@
+cmake_minimum_required(VERSION 3.29)
+project(bqhaul VERSION 0.1.0 LANGUAGES C CXX)
+
+option(BQHAUL_TESTS "Build the unit tests" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
+add_link_options(LINKER:--as-needed)
+
+include(cmake/folder.cmake)
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(absl REQUIRED)
+find_package(Arrow REQUIRED)
+find_package(Parquet REQUIRED)
+
+# In the order that data flows; docs/architecture.md says what each holds and may include.
+foreach(folder core spec values source conform encode warehouse bigquery local plan run cli)
+  add_subdirectory(src/${folder})
+endforeach()
+
+if(BQHAUL_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

@@ -1,0 +1,73 @@
+# Every target makes what it needs, under $(DEPS) and $(BUILD). Nothing has to be activated.
+
+DEPS ?= $(CURDIR)/.deps
+BUILD ?= build
+JOBS ?= $(shell nproc)
+
+ENV := $(DEPS)/build
+CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+export PATH := $(ENV)/bin:$(PATH)
+export BQHAUL_DEPS := $(DEPS)
+
+# $(call stamp,FOLDER,FILE): the mark that FOLDER was made from today's contents of FILE.
+stamp = $(1)/.made-$(firstword $(shell cksum $(2)))
+
+# $(call conda-env,FILE): the recipe that makes, or brings up to date, the environment of a stamp.
+define conda-env
+	@test -n "$(CONDA)" || { echo "bqhaul builds in a conda-forge environment: install micromamba (https://mamba.readthedocs.io), then run make again." >&2; exit 1; }
+	$(CONDA) env $(if $(wildcard $(@D)/conda-meta),update,create) --quiet --prefix $(@D) --file $(1)
+	@touch $@
+endef
+export MAMBA_ALWAYS_YES := true
+export CONDA_ALWAYS_YES := true
+
+ENV_MADE := $(call stamp,$(ENV),environment.yml)
+CONFIGURE := $(ENV)/bin/cmake -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH=$(ENV) \
+	-DCMAKE_CXX_COMPILER=$(ENV)/bin/g++ -DCMAKE_C_COMPILER=$(ENV)/bin/gcc \
+	-DCMAKE_CXX_COMPILER_LAUNCHER="$(ENV)/bin/ccache;base_dir=$(CURDIR)" -DCMAKE_LINKER_TYPE=MOLD
+
+.PHONY: build demo test unit lint format clean
+.DEFAULT_GOAL := build
+
+# Each fragment adds its targets, and appends to TEST_NEEDS what the tests need installed.
+TEST_NEEDS :=
+include $(wildcard make/*.mk)
+
+$(ENV_MADE):
+	$(call conda-env,environment.yml)
+
+$(BUILD)/build.ninja: | $(ENV_MADE)
+	$(CONFIGURE) -B $(BUILD) -DBQHAUL_TESTS=ON
+
+build: $(ENV_MADE) $(BUILD)/build.ninja
+	$(ENV)/bin/ninja -C $(BUILD) -j $(JOBS) bqhaul
+
+demo: build
+	$(BUILD)/bqhaul load examples/orders.csv shop.orders --local demo.duckdb --mode replace
+	$(BUILD)/bqhaul read shop.orders --local demo.duckdb
+
+unit: build
+	$(ENV)/bin/ninja -C $(BUILD) -j $(JOBS)
+	$(ENV)/bin/ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error
+
+test: unit $(TEST_NEEDS)
+	BQHAUL_EXECUTABLE=$(abspath $(BUILD))/bqhaul $(ENV)/bin/pytest -q -n $(JOBS) --dist loadfile
+
+CXX_FILES = $(shell find $(wildcard src include tests bench examples) -name '*.h' -o -name '*.cc')
+
+lint: $(ENV_MADE) $(BUILD)/build.ninja
+	@echo clang-format && $(ENV)/bin/clang-format --dry-run --Werror $(CXX_FILES)
+	$(ENV)/bin/ruff format --check .
+	$(ENV)/bin/ruff check .
+	$(ENV)/bin/mypy $(wildcard python bench tools)
+	$(ENV)/bin/python tools/check_includes.py
+	$(ENV)/bin/ninja -C $(BUILD) build.ninja
+	$(ENV)/bin/python tools/tidy.py --build $(BUILD) --cache $(DEPS)/tidy --jobs $(JOBS)
+
+format: $(ENV_MADE)
+	@$(ENV)/bin/clang-format -i $(CXX_FILES)
+	$(ENV)/bin/ruff check --quiet --fix-only .
+	$(ENV)/bin/ruff format --quiet .
+
+clean:
+	rm -rf build build-* dist demo.duckdb

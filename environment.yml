@@ -1,0 +1,53 @@
+name: bqhaul
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Toolchain
+  - gxx=14
+  - sysroot_linux-64=2.28
+  - cmake=4
+  - ninja
+  - ccache
+  - mold
+  - pkg-config
+  - patchelf
+  - clang-tools=22
+  - clang-22
+  # Libraries
+  - libarrow=23.0.*=*cpu
+  - libarrow-compute
+  - libparquet
+  - libgoogle-cloud-devel=3.3
+  - libgoogle-cloud-storage-devel=3.3
+  - libgoogle-cloud-bigquery-devel=3.3
+  - libgoogle-cloud-oauth2-devel=3.3
+  - libduckdb=1.5.1
+  - libadbc-driver-manager=1
+  - libcurl=8
+  - libabseil
+  - libiconv
+  - libutf8proc
+  - isa-l=2
+  - nlohmann_json=3
+  - simdjson=4
+  - fast_float=8
+  - yaml-cpp
+  - fmt=12
+  - xxhash
+  - zlib
+  - snappy
+  - zstd
+  - bzip2
+  - liblzma-devel
+  # Tests and lint
+  - gtest
+  - gmock
+  - python=3.13
+  - pip
+  - pyarrow=23
+  - pytest
+  - pytest-xdist
+  - fastavro
+  - ruff
+  - mypy

@@ -1,0 +1,1 @@
+bqhaul_folder(bigquery USES values warehouse)

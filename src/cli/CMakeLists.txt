@@ -1,0 +1,1 @@
+bqhaul_folder(cli USES spec run)

@@ -1,0 +1,1 @@
+bqhaul_folder(conform HOT USES spec values)

@@ -1,0 +1,1 @@
+bqhaul_folder(local USES values warehouse)

@@ -1,0 +1,1 @@
+bqhaul_folder(plan USES spec values warehouse)

@@ -1,0 +1,1 @@
+bqhaul_folder(run USES source conform encode bigquery local plan)

@@ -1,0 +1,1 @@
+bqhaul_folder(spec USES core)

@@ -1,0 +1,1 @@
+bqhaul_folder(warehouse USES core)

@@ -1,0 +1,36 @@
+"""Fixtures for the tests that drive the executable."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from support.command import Command
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def pytest_configure():
+    """Keep every process that the tests start away from real credentials, proxies and metadata servers."""
+    kept = ("BQHAUL_EXECUTABLE", "BQHAUL_DEPS")
+    for name in list(os.environ):
+        if name not in kept and (name.startswith(("BQHAUL_", "GOOGLE_")) or name.lower().endswith("_proxy")):
+            del os.environ[name]
+    nowhere = str(Path(tempfile.gettempdir()) / "bqhaul-no-credentials")
+    os.environ.update(
+        GOOGLE_APPLICATION_CREDENTIALS=nowhere + "/none.json", CLOUDSDK_CONFIG=nowhere, NO_GCE_CHECK="true"
+    )
+
+
+@pytest.fixture
+def bqhaul(tmp_path):
+    """The command, working in an empty folder on a local warehouse."""
+    return Command(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The public files and recordings that are kept beside the checkout."""
+    if not SHARED.is_dir():
+        pytest.skip("../shared is not beside this checkout")
+    return SHARED

@@ -1,0 +1,13 @@
+# One test program for each folder here, which tests the folder of the same name under src/.
+find_package(GTest REQUIRED)
+file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+foreach(folder ${entries})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  if(sources)
+    add_executable(${folder}_test ${sources})
+    target_include_directories(${folder}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+    target_compile_definitions(${folder}_test PRIVATE _GLIBCXX_ASSERTIONS)
+    target_link_libraries(${folder}_test PRIVATE bqhaul_${folder} GTest::gmock_main)
+    add_test(NAME ${folder} COMMAND ${folder}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  endif()
+endforeach()
