@@ -1,0 +1,37 @@
+#include "core/error.h"
+
+#include <cerrno>
+#include <system_error>
+#include <vector>
+
+#include "core/text.h"
+
+namespace bqhaul {
+
+Error UsageError(std::string message, std::string hint) {
+  return {ErrorCode::kUsage, std::move(message), std::move(hint)};
+}
+
+Error InputError(Position position, std::string message, std::string hint) {
+  return {ErrorCode::kBadInput, std::move(message), std::move(hint), std::move(position)};
+}
+
+Error SystemError(std::string_view doing, ErrorCode code) {
+  const std::string cause = std::generic_category().message(errno);
+  return {code, std::string(doing) + ": " + cause};
+}
+
+std::string Describe(const Position& position) {
+  std::vector<std::string> parts;
+  if (!position.file.empty()) parts.push_back(Printable(position.file));
+  if (position.line > 0) parts.push_back("line " + std::to_string(position.line));
+  if (!position.column.empty()) parts.push_back("column " + Printable(position.column));
+  return Join(parts, ", ");
+}
+
+std::string Describe(const Error& error) {
+  const std::string place = Describe(error.position);
+  return place.empty() ? error.message : place + ": " + error.message;
+}
+
+}  // namespace bqhaul

@@ -1,0 +1,23 @@
+// Short ways to make and to word the errors of bqhaul/error.h.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "bqhaul/error.h"
+
+namespace bqhaul {
+
+Error UsageError(std::string message, std::string hint = {});
+Error InputError(Position position, std::string message, std::string hint = {});
+
+// "`doing`: " and the text of errno.
+Error SystemError(std::string_view doing, ErrorCode code = ErrorCode::kInternal);
+
+// "orders.csv, line 7, column qty", with whichever members are set.
+std::string Describe(const Position& position);
+
+// The position, if any, and the message.
+std::string Describe(const Error& error);
+
+}  // namespace bqhaul

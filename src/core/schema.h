@@ -1,0 +1,82 @@
+// BigQuery's schema as a value, and its JSON form.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/json.h"
+
+namespace bqhaul {
+
+enum class Type : std::uint8_t {
+  kBool,
+  kInt64,
+  kFloat64,
+  kDate,
+  kTime,
+  kDatetime,
+  kTimestamp,
+  kNumeric,
+  kBigNumeric,
+  kString,
+  kBytes,
+  kGeography,
+  kJson,
+  kInterval,
+  kRange,
+  kRecord,
+};
+
+enum class Mode : std::uint8_t { kNullable, kRequired, kRepeated };
+
+inline constexpr int kMaxColumns = 10'000;  // Nested ones included.
+inline constexpr int kMaxRecordDepth = 15;
+
+struct Field {
+  std::string name;
+  Type type = Type::kString;
+  Mode mode = Mode::kNullable;
+  std::vector<Field> fields;               // Of a RECORD.
+  Type range_element = Type::kDate;        // Of a RANGE.
+  std::optional<int> precision;            // Of NUMERIC(P, S) and BIGNUMERIC(P, S).
+  std::optional<int> scale;                // Likewise.
+  std::optional<std::int64_t> max_length;  // Of STRING(L) and BYTES(L).
+  std::string description;
+  std::string default_value;  // An SQL expression.
+  std::string collation;
+  std::vector<std::string> policy_tags;
+  // The members that we do not know, as a JSON object or empty: a patch must send them back.
+  std::string other_members;
+
+  bool repeated() const { return mode == Mode::kRepeated; }
+  bool operator==(const Field&) const = default;
+};
+
+using Schema = std::vector<Field>;
+
+// The GoogleSQL name, such as INT64; a record is RECORD.
+std::string_view TypeName(Type type);
+std::string_view ModeName(Mode mode);
+
+// With its parameters: "NUMERIC(10, 2)", "RANGE<DATE>".
+std::string DescribeType(const Field& field);
+
+// Any of BigQuery's names for a type or a mode, in any letter case.
+std::optional<Type> ParseType(std::string_view name);
+std::optional<Mode> ParseMode(std::string_view name);
+
+// Column names never depend on letter case. Null if there is none.
+const Field* FindField(const Schema& schema, std::string_view name);
+Field* FindField(Schema& schema, std::string_view name);
+
+// Whether any column, at any depth, has the type.
+bool HasType(const Schema& schema, Type type);
+
+// The array of TableFieldSchema objects, as in a schema file. Throws kUsage on a malformed one.
+Json SchemaToJson(const Schema& schema);
+Schema SchemaFromJson(const Json& fields);
+
+}  // namespace bqhaul

@@ -1,0 +1,118 @@
+#include "core/text.h"
+
+#include <fmt/format.h>
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <array>
+
+namespace bqhaul {
+namespace {
+
+bool IsAscii(std::string_view text) {
+  return std::ranges::all_of(text, [](char c) { return (c & 0x80) == 0; });
+}
+
+// C0 and C1 controls, and the marks that reorder a line on screen.
+bool IsControl(std::int32_t c) {
+  return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x202a && c <= 0x202e) ||
+         (c >= 0x2066 && c <= 0x2069);
+}
+
+}  // namespace
+
+std::int32_t TakeCharacter(std::string_view& text) {
+  std::int32_t character = -1;
+  const auto size = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                                     static_cast<utf8proc_ssize_t>(text.size()), &character);
+  text.remove_prefix(size > 0 ? size : 1);
+  return size > 0 ? character : -1;
+}
+
+std::size_t CountCharacters(std::string_view text) {
+  return std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; });
+}
+
+std::string Lower(std::string_view text) {
+  std::string lower;
+  lower.reserve(text.size());
+  while (!text.empty()) {
+    const char first = text.front();
+    const std::int32_t character = TakeCharacter(text);
+    if (character < 0x80) {
+      lower += AsciiLower(first);
+      continue;
+    }
+    std::array<utf8proc_uint8_t, 4> bytes{};
+    const auto size = utf8proc_encode_char(utf8proc_tolower(character), bytes.data());
+    lower.append(bytes.begin(), bytes.begin() + size);
+  }
+  return lower;
+}
+
+bool EqualsIgnoringCase(std::string_view a, std::string_view b) {
+  if (std::ranges::equal(a, b, {}, AsciiLower, AsciiLower)) return true;
+  return !(IsAscii(a) && IsAscii(b)) && Lower(a) == Lower(b);
+}
+
+std::string_view Trim(std::string_view text) {
+  const auto is_space = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
+  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+std::vector<std::string> Split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  while (true) {
+    const std::size_t end = text.find(separator);
+    parts.emplace_back(text.substr(0, end));
+    if (end == std::string_view::npos) return parts;
+    text.remove_prefix(end + 1);
+  }
+}
+
+std::string Join(std::span<const std::string> parts, std::string_view separator) {
+  std::string joined;
+  for (const std::string& part : parts) {
+    if (&part != parts.data()) joined += separator;
+    joined += part;
+  }
+  return joined;
+}
+
+std::string Printable(std::string_view text) {
+  std::string shown;
+  while (!text.empty()) {
+    const std::string_view before = text;
+    const std::int32_t character = TakeCharacter(text);
+    if (character == '\n') {
+      shown += "\\n";
+    } else if (character == '\r') {
+      shown += "\\r";
+    } else if (character == '\t') {
+      shown += "\\t";
+    } else if (character < 0x80 && IsControl(character)) {
+      shown += fmt::format("\\x{:02x}", static_cast<unsigned char>(before.front()));
+    } else if (IsControl(character)) {
+      shown += fmt::format("\\u{:04x}", character);
+    } else {
+      shown += before.substr(0, before.size() - text.size());
+    }
+  }
+  return shown;
+}
+
+std::string Quoted(std::string_view text) {
+  constexpr int kLongest = 100;
+  std::string_view rest = text;
+  for (int i = 0; i < kLongest && !rest.empty(); ++i) TakeCharacter(rest);
+  text.remove_suffix(rest.size());
+  return fmt::format("\"{}{}\"", Printable(text), rest.empty() ? "" : "...");
+}
+
+std::string Count(std::int64_t number, std::string_view noun) {
+  return fmt::format("{} {}{}", fmt::group_digits(number), noun, number == 1 ? "" : "s");
+}
+
+}  // namespace bqhaul

@@ -1,0 +1,38 @@
+// Small operations on UTF-8 text.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace bqhaul {
+
+constexpr bool IsDigit(char c) { return c >= '0' && c <= '9'; }
+constexpr char AsciiLower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + 32) : c; }
+
+// Lower case in every script, for comparing names.
+std::string Lower(std::string_view text);
+bool EqualsIgnoringCase(std::string_view a, std::string_view b);
+
+// Without ASCII white space at either end.
+std::string_view Trim(std::string_view text);
+
+std::vector<std::string> Split(std::string_view text, char separator);
+std::string Join(std::span<const std::string> parts, std::string_view separator);
+
+// Removes the first character from `text` and returns it, or -1 for a byte that is not UTF-8.
+std::int32_t TakeCharacter(std::string_view& text);
+std::size_t CountCharacters(std::string_view text);
+
+// Safe for a terminal: control characters and bytes that are not UTF-8 become escapes.
+std::string Printable(std::string_view text);
+
+// A user's value inside a message: printable, in double quotes, and cut if it is long.
+std::string Quoted(std::string_view text);
+
+// "1 row", "2,500 rows".
+std::string Count(std::int64_t number, std::string_view noun);
+
+}  // namespace bqhaul
