@@ -1,0 +1,32 @@
+// The columns that are known before the input is read, and those that it turns out to have.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/schema.h"
+
+namespace bqhaul {
+
+// What the destination says. The input's own options (--type, --schema) rank above all of it.
+struct KnownColumns {
+  Schema table;            // Empty if the table is new or is replaced whole.
+  Schema template_table;   // Of --template-table.
+  std::string table_name;  // For messages.
+  bool evolve = false;     // Columns that `table` lacks are welcome, and its REQUIRED may relax.
+  bool inserts = true;     // A REQUIRED column with no default must be in the input.
+  // Read even if no schema has them, such as a change feed's operation column.
+  std::vector<std::string> extra;
+};
+
+struct Shape {
+  // Every column of the table (or else of --schema or the template), then the input's new ones.
+  Schema all;
+  // Those of `all` that the input has, in the same order. Batches have these columns. A RECORD is
+  // here with all of its fields.
+  Schema present;
+
+  bool operator==(const Shape&) const = default;
+};
+
+}  // namespace bqhaul

@@ -1,0 +1,57 @@
+// Batches into files. Workers encode chunks side by side; one splicer joins them in order.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "core/buffer.h"
+#include "core/schema.h"
+#include "core/stream.h"
+#include "values/batch.h"
+
+namespace bqhaul {
+
+// Where one leaf column lies within a Parquet row group.
+struct ColumnExtent {
+  std::int64_t values = 0;
+  std::int64_t dictionary_size = 0;  // Of its dictionary page, which comes first; or zero.
+  std::int64_t size = 0;
+  std::int64_t uncompressed_size = 0;
+};
+
+struct EncodedChunk {
+  std::int64_t rows = 0;
+  Bytes bytes;
+  std::vector<ColumnExtent> columns;  // Parquet only.
+};
+
+// For one thread. It is used again after Finish, and keeps its memory.
+class Encoder {
+ public:
+  virtual ~Encoder() = default;
+
+  virtual void Add(const Batch& batch) = 0;
+  virtual EncodedChunk Finish() = 0;
+};
+
+// Writes one file. With no chunks it is a valid file of no rows.
+class Splicer {
+ public:
+  virtual ~Splicer() = default;
+
+  virtual void Add(const EncodedChunk& chunk) = 0;
+  virtual void Close() = 0;
+};
+
+// A file format, fixed for one schema. It may be shared between threads, and outlives what it
+// makes.
+class FileFormat {
+ public:
+  virtual ~FileFormat() = default;
+
+  virtual std::unique_ptr<Encoder> NewEncoder() const = 0;
+  virtual std::unique_ptr<Splicer> NewSplicer(ByteWriter& out) const = 0;
+};
+
+}  // namespace bqhaul

@@ -1,0 +1,69 @@
+// What every format implements: a file is cut into pieces on one thread, and the pieces are
+// decoded on many.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "core/schema.h"
+#include "core/stream.h"
+#include "values/raw.h"
+
+namespace bqhaul {
+
+inline constexpr std::size_t kLongestRecord = 100'000'000;
+inline constexpr int kDeepestJson = 500;
+
+// The bytes of one file, decompressed. A reader calls one of the two accessors, never both.
+class OpenFile {
+ public:
+  virtual ~OpenFile() = default;
+
+  virtual const std::string& name() const = 0;
+  virtual ByteReader& stream() = 0;
+  // For formats that seek. Whatever is not a plain local file is spooled first.
+  virtual std::string path() = 0;
+};
+
+// Takes the slices of a piece.
+class SliceSink {
+ public:
+  virtual ~SliceSink() = default;
+
+  // May change `rows`, apart from its columns' names and order. False asks for no more.
+  virtual bool Take(RawRows& rows) = 0;
+
+  // Whether the objects and arrays under these member names are wanted only as JSON text.
+  virtual bool WantsWhole(std::span<const std::string_view> path) = 0;
+};
+
+// Whole records of one file. A piece outlives its reader and its OpenFile, and may be decoded
+// more than once, but by one thread at a time.
+class Piece {
+ public:
+  virtual ~Piece() = default;
+
+  // About how many bytes it holds once decompressed.
+  virtual std::size_t size() const = 0;
+
+  // Gives `sink` at least one slice, so that a file with no rows still shows its columns.
+  virtual void Decode(SliceSink& sink) = 0;
+};
+
+class FileReader {
+ public:
+  virtual ~FileReader() = default;
+
+  // A piece of about `size` bytes, the same on every run, or null after the last. A file that
+  // names its columns gives at least one. A damaged or truncated file throws kBadInput.
+  virtual std::unique_ptr<Piece> Next(std::size_t size) = 0;
+
+  // The file's own schema, under its own names, in a typed format; otherwise null.
+  virtual const Schema* declared() const { return nullptr; }
+};
+
+}  // namespace bqhaul

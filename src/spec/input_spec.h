@@ -1,0 +1,85 @@
+// How to read the input and make it fit its columns: the options shared by load, convert and
+// schema. docs/input.md gives the rules. An option that is absent has an empty optional.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/resources.h"
+#include "core/schema.h"
+
+namespace bqhaul {
+
+enum class InputFormat { kCsv, kTsv, kJson, kParquet, kAvro, kOrc, kArrow, kDatastoreBackup };
+enum class NameRule { kUnicode, kAscii, kStrict };
+enum class HiveMode { kNone, kAuto, kStrings, kCustom };
+
+struct CsvSpec {
+  std::optional<std::string> delimiter;  // With "\t" already made a tab.
+  std::optional<std::string> quote;      // One byte, or empty for no quoting.
+  std::optional<char> escape;
+  std::optional<bool> header;
+  std::optional<std::int64_t> skip_leading_rows;
+  std::vector<std::string> null_markers;
+  bool allow_jagged_rows = false;
+  bool keep_blank_rows = false;
+  bool preserve_control_characters = true;
+  bool match_by_position = false;  // Drop the header, if there is one, without reading its names.
+};
+
+// What the user said about one column. All but `rename` go by the table's name for it, which for a
+// nested one is a path such as "site.floor".
+struct ColumnSpec {
+  std::string name;
+  std::optional<Field> type;  // Only its type, parameters and fields count.
+  std::optional<Mode> mode;
+  std::optional<std::string> description;
+  std::string format;  // In strptime's style.
+  std::string time_zone;
+};
+
+struct Rename {
+  std::string from;  // As the input spells it.
+  std::string to;
+};
+
+struct InputSpec {
+  std::vector<std::string> inputs;  // Files, folders, globs, "-" or gs:// URIs.
+  std::string from_command;         // A shell command whose output is the input.
+  std::optional<InputFormat> format;
+  std::string encoding;  // Empty for UTF-8.
+  CsvSpec csv;
+
+  std::optional<Schema> schema;
+  std::string reference_schema;  // A Parquet, Avro, ORC or Arrow file.
+  std::vector<ColumnSpec> columns;
+  std::vector<Rename> renames;
+  NameRule column_names = NameRule::kUnicode;
+  bool ignore_unknown_values = false;
+  bool datetimes_as_timestamp = false;
+  bool no_nulls = false;
+
+  std::string date_format;
+  std::string timestamp_format;
+  std::string time_zone;  // Empty for UTC.
+  std::optional<char> decimal_separator;
+  bool round = false;
+
+  bool avro_logical_types = true;
+  bool parquet_enum_as_string = false;
+  std::vector<Type> decimal_target_types;  // Empty for whichever loses nothing.
+
+  HiveMode hive_partitioning = HiveMode::kNone;
+  std::string hive_prefix;  // For kCustom, with its keys: "in/{day:DATE}/{shop:STRING}".
+  std::string source_column;
+  std::string row_json;
+
+  std::int64_t max_bad_records = 0;
+  std::string rejects;
+
+  ResourceLimits resources;
+};
+
+}  // namespace bqhaul

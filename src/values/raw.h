@@ -1,0 +1,102 @@
+// Rows as a file gave them, before names are matched and types are settled. Every format decodes
+// to this, so that one conform step serves them all.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/buffer.h"
+#include "core/schema.h"
+
+namespace bqhaul {
+
+enum class CellKind : std::uint8_t {
+  kNull,
+  // From text formats. The text is valid UTF-8, and 32 bytes past its end may be read.
+  kBare,    // A CSV cell with no quotes.
+  kQuoted,  // A CSV cell that had quotes, without them.
+  kString,  // A JSON string, unescaped.
+  kNumber,  // A JSON number, as written.
+  kBool,    // JSON's true or false, as written.
+  // From text formats these two carry their JSON text; from typed formats, none.
+  kObject,
+  kArray,
+  // From typed formats, to be read by the column's `declared` type.
+  kWord,  // A word as in batch.h, within the type's range.
+  // Text as in batch.h; a STRING is valid UTF-8. Also a value that no word can hold, spelt out
+  // (nanoseconds, the year 10000), so that conform rounds it or rejects it like any other.
+  kText,
+};
+
+struct Cell {
+  union {
+    const char* data = nullptr;
+    std::int64_t word;
+  };
+  std::uint32_t size = 0;
+  CellKind kind = CellKind::kNull;
+
+  static Cell Of(CellKind kind, std::string_view text) {
+    return {{text.data()}, static_cast<std::uint32_t>(text.size()), kind};
+  }
+  static Cell OfWord(std::int64_t word) { return {{.word = word}, 0, CellKind::kWord}; }
+
+  bool null() const { return kind == CellKind::kNull; }
+  std::string_view text() const { return {data, size}; }
+};
+
+struct RawColumn {
+  std::string name;                 // As the file spells it.
+  const Field* declared = nullptr;  // In a typed format. The elements of an array share it.
+  Buffer<Cell> cells;
+  // The members of its kObject cells, each with one cell for every cell here.
+  std::vector<RawColumn> members;
+  // Once a kArray cell has been seen: one column of all the elements, and for every cell here,
+  // where its elements end.
+  std::vector<RawColumn> elements;
+  Buffer<std::uint32_t> element_ends;
+};
+
+// A record that cannot be loaded.
+struct BadRow {
+  std::int64_t line = 0;
+  std::string column;  // Empty if the fault is the whole record's.
+  std::string reason;  // Without the value, so that like faults group: "is not an INT64".
+  std::string value;   // As Quoted gives it, or empty; it goes before the reason.
+  std::string hint;    // A fix other than setting the row aside, or empty.
+  std::string record;  // The raw record.
+};
+
+// A slice of one file, small enough to stay in the processor's cache. Cells point into memory that
+// lives until the decoder moves on.
+struct RawRows {
+  std::size_t count = 0;
+  // Among the slices of one piece, columns and members keep their places; new ones come last.
+  std::vector<RawColumn> columns;
+  Buffer<std::int64_t> lines;  // For each row. In a binary format its number, from 1.
+  // A row's raw record. If unset, conform writes the cells as JSON.
+  std::function<std::string_view(std::size_t row)> record;
+  std::vector<BadRow> unreadable;  // Records that are not among the rows.
+  std::int64_t blank_rows = 0;     // Skipped.
+};
+
+// Room for cell text that is not in the input as it stands. What it gives never moves.
+class TextArena {
+ public:
+  // At least `size` bytes, with padding behind them.
+  char* Allocate(std::size_t size);
+  std::string_view Keep(std::string_view text);
+  // Forgets all text and keeps the memory.
+  void Clear();
+
+ private:
+  std::deque<Bytes> blocks_;
+  std::size_t block_ = 0;
+  std::size_t used_ = 0;
+};
+
+}  // namespace bqhaul
