@@ -1,0 +1,35 @@
+// Which warehouse to reach, and as whom. An empty or zero member was not given.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace bqhaul {
+
+enum class Auth {
+  kGoogle,  // The credentials below, or else Google's default ones.
+  kNone,    // For emulators.
+};
+
+struct Connection {
+  std::string local;  // --local: a DuckDB file that stands in for BigQuery.
+
+  std::string project;        // --project: runs the jobs, and owns tables named without a project.
+  std::string location;       // --location
+  std::string quota_project;  // --quota-project: its API quotas are spent.
+
+  Auth auth = Auth::kGoogle;     // --auth
+  std::string credentials;       // --credentials: a JSON file of any of Google's kinds.
+  std::string credentials_json;  // BQHAUL_CREDENTIALS_JSON: the text of one. It is a secret.
+  std::string impersonate;       // --impersonate: a service account's address.
+
+  std::string proxy;             // --proxy: a URL, which may hold a password.
+  std::string endpoint;          // --endpoint: BigQuery's base URL, such as http://127.0.0.1:9050.
+  std::string storage_endpoint;  // --storage-endpoint: that of the Storage Read and Write APIs.
+  std::string gcs_endpoint;      // --gcs-endpoint: that of Cloud Storage.
+
+  std::int64_t chunk_size = 0;     // --chunk-size: the bytes in one request of an upload.
+  std::int64_t retry_seconds = 0;  // --retry-for: how long one failing request is tried again.
+};
+
+}  // namespace bqhaul

@@ -1,0 +1,17 @@
+// Opens the warehouse that a connection names.
+#pragma once
+
+#include <memory>
+
+#include "core/connection.h"
+#include "core/monitor.h"
+
+namespace bqhaul {
+
+class Warehouse;
+
+// Nothing is sent until the warehouse is used, and missing credentials never mean the local one.
+// Calls watch `monitor`, which must outlive the warehouse.
+std::unique_ptr<Warehouse> Connect(const Connection& connection, Monitor& monitor);
+
+}  // namespace bqhaul
