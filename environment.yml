@@ -51,3 +51,10 @@ dependencies:
   - fastavro
   - ruff
   - mypy
+  - jsonschema
+  - pandas
+  - polars
+  # The wheel
+  - hatchling=1
+  - tzdata
+  - ca-certificates
