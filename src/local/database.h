@@ -1,0 +1,56 @@
+// DuckDB, through ADBC.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "local/local.h"
+
+struct ArrowArrayStream;
+
+namespace bqhaul {
+
+// An open file. It may be shared between threads.
+class LocalDatabase {
+ public:
+  LocalDatabase(std::string path, LocalAccess access, Monitor& monitor);
+  ~LocalDatabase();
+
+  const std::string& path() const { return path_; }
+
+ private:
+  friend class LocalConnection;
+  struct Handle;
+
+  std::string path_;
+  std::unique_ptr<Handle> handle_;
+};
+
+// For one thread, and one result at a time. Its time zone is UTC. DuckDB's errors are thrown as
+// kRefused. A transaction that is open when it closes is rolled back.
+class LocalConnection {
+ public:
+  explicit LocalConnection(LocalDatabase& database);
+  ~LocalConnection();
+
+  void Execute(const std::string& sql);
+
+  // Every column of the result must be VARCHAR.
+  std::vector<TextRow> QueryText(const std::string& sql);
+
+  // The result is one BIGINT, such as a count, or the rows that a statement changed.
+  std::int64_t QueryInteger(const std::string& sql);
+
+  // The caller releases `out`, before it uses this connection again.
+  void QueryArrow(const std::string& sql, ArrowArrayStream* out);
+
+ private:
+  struct Handle;
+  std::unique_ptr<Handle> handle_;
+};
+
+}  // namespace bqhaul

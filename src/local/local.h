@@ -1,0 +1,25 @@
+// A warehouse in a DuckDB file, for trying bqhaul and for users' own tests.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/monitor.h"
+#include "warehouse/warehouse.h"
+
+namespace bqhaul {
+
+class LocalDatabase;
+
+enum class LocalAccess {
+  kRead,   // Shares the file with other readers. A missing file is an empty warehouse.
+  kWrite,  // Makes the file if need be.
+};
+
+// One process writes a file at a time, so this waits a while for another to finish.
+std::shared_ptr<LocalDatabase> OpenLocalDatabase(const std::string& path, LocalAccess access,
+                                                 Monitor& monitor);
+
+std::unique_ptr<Warehouse> LocalWarehouse(std::shared_ptr<LocalDatabase> database);
+
+}  // namespace bqhaul

@@ -1,0 +1,23 @@
+// Names, types and values in GoogleSQL. Whatever goes through here stays one token.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/table.h"
+
+namespace bqhaul {
+
+std::string SqlName(std::string_view name);
+std::string SqlString(std::string_view text);
+
+// `project`.`dataset`.`table`, without any partition.
+std::string SqlTable(const TableRef& ref);
+
+// "INT64", "ARRAY<STRUCT<`a` STRING>>". Parameters such as a precision are left out.
+std::string SqlType(const Field& field);
+
+// A constant of a scalar type, from the text of values/format.h or values/batch.h.
+std::string SqlLiteral(const Field& field, std::string_view value);
+
+}  // namespace bqhaul

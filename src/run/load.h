@@ -1,0 +1,24 @@
+// The `load` and `show` verbs.
+#pragma once
+
+#include "core/monitor.h"
+#include "run/report.h"
+#include "spec/load_spec.h"
+#include "warehouse/warehouse.h"
+
+namespace bqhaul {
+
+// Changes the table's rows once or not at all. The hint of each Error says which, and after
+// kOutcomeUnknown names the run id that settles it. A caller that wants to print a random run id
+// before the load starts sets `spec.run_id` to NewRunId() itself.
+LoadReport Load(const LoadSpec& spec, Warehouse& warehouse, Monitor& monitor);
+
+std::string NewRunId();
+
+// Table::resource is what --json prints. Throws kRefused if there is no such table.
+Table ShowTable(const TableRef& ref, Warehouse& warehouse);
+
+// For people: the definition and the size.
+std::string Summarize(const Table& table);
+
+}  // namespace bqhaul

@@ -1,0 +1,61 @@
+// The expiring tables that hold a load's rows until its commit.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "core/monitor.h"
+#include "core/part.h"
+#include "warehouse/warehouse.h"
+
+namespace bqhaul {
+
+struct StagedTable {
+  std::string name;  // In the destination's dataset.
+  std::int64_t rows = 0;
+  bool reused = false;  // An earlier attempt filled it.
+};
+
+// What all the staging tables of one load have in common.
+struct StagingPlan {
+  Table pattern;   // Their definition. Its `ref` has the dataset and any partition, but no name.
+  Schema columns;  // Those that parts have.
+  std::string location;
+  bool clear_partition_expiration = false;  // The dataset has a default.
+  std::string identity;                     // Of the destination, the run id and the shard.
+  Labels job_labels;
+};
+
+// Any number of threads may call at once.
+class Staging {
+ public:
+  Staging(StagingPlan plan, Warehouse& warehouse, Monitor& monitor);
+
+  const Schema& columns() const { return plan_.columns; }
+  const std::string& location() const { return plan_.location; }
+  Warehouse& warehouse() const { return warehouse_; }
+  Monitor& monitor() const { return monitor_; }
+
+  // Uploads the part into the table named for its content, unless its rows are there already.
+  StagedTable UploadPart(const Part& part) const;
+
+  // Creates an empty table under a fresh name.
+  TableRef NewTable() const;
+
+  // Loads `job.source`, which holds `rows` rows of our parts, into a new table and counts them.
+  // The rest of `job` but its format is set here.
+  StagedTable LoadNewTable(LoadJob job, std::int64_t rows) const;
+
+  // Runs any other job exactly once, with the load's location and labels. Throws if it fails.
+  JobStatus Run(JobAction action) const;
+
+ private:
+  StagingPlan plan_;
+  Warehouse& warehouse_;
+  Monitor& monitor_;
+};
+
+// A load job with the part as its source.
+LoadJob LoadOf(const Part& part);
+
+}  // namespace bqhaul

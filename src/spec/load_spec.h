@@ -1,0 +1,122 @@
+// What a load is asked to do. docs/loading.md gives the rules. An option that is absent has an
+// empty value, since "not said" and "the default" differ for a table that exists.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/table.h"
+#include "spec/input_spec.h"
+
+namespace bqhaul {
+
+enum class WriteMode {
+  kAppend,
+  kAppendDirect,
+  kWriteEmpty,
+  kReplace,
+  kDeleteInAdvance,
+  kReplacePartitions,
+  kUpsert,
+  kUpdate,
+  kDelete,
+};
+
+// As --mode spells it.
+constexpr std::string_view ModeName(WriteMode mode) {
+  constexpr std::string_view kNames[] = {"append",
+                                         "append-direct",
+                                         "write-empty",
+                                         "replace",
+                                         "delete-in-advance",
+                                         "replace-partitions",
+                                         "upsert",
+                                         "update",
+                                         "delete"};
+  return kNames[static_cast<int>(mode)];
+}
+
+constexpr bool IsKeyed(WriteMode mode) { return mode >= WriteMode::kUpsert; }
+
+enum class Via { kUpload, kGcs, kStream, kInsert };
+enum class Parse { kClient, kServer };
+
+struct PartitionRange {
+  std::int64_t start = 0;
+  std::int64_t end = 0;
+  std::int64_t interval = 0;
+};
+
+// Applied when the table is created or replaced. Otherwise one that differs is a warning.
+struct TableSettings {
+  std::optional<TableRef> template_table;
+  std::optional<std::string> description;
+  std::optional<std::string> friendly_name;
+  Labels labels;
+  std::string kms_key;
+
+  std::string partition_by;  // A column, or _PARTITIONTIME.
+  std::optional<PartitionUnit> partition_unit;
+  std::optional<PartitionRange> partition_range;
+  std::optional<std::int64_t> partition_expiration_ms;
+  std::optional<bool> require_partition_filter;
+  std::vector<std::string> cluster_by;
+};
+
+struct DeleteWhen {
+  std::string column;
+  std::string value;
+};
+
+struct MergeSpec {
+  std::vector<std::string> key;  // Empty for the table's primary key.
+  std::string order_by;
+  std::optional<DeleteWhen> delete_when;
+  bool stable_partition = false;
+  std::optional<std::int64_t> max_bytes_billed;
+};
+
+// Options that only BigQuery's own parser has. It shares the rest with ours, in InputSpec.
+struct ServerParseSpec {
+  std::optional<bool> autodetect;
+  bool allow_quoted_newlines = false;
+  bool parquet_list_inference = true;
+  std::vector<std::string> projection_fields;
+};
+
+// How staging is filled. --chunk-size belongs to the connection.
+struct RoadSpec {
+  Via via = Via::kUpload;
+  std::optional<Parse> parse;  // Absent: the server for gs:// and Datastore, else the client.
+  std::string bucket;          // gs://bucket/prefix
+  std::int64_t part_size = std::int64_t{64} << 20;
+  std::int64_t batch_size = 300'000'000;
+  ServerParseSpec server;
+};
+
+// Whoever fills it in checks each value, and which options go together. What depends on the table
+// or the input, and BigQuery's rules for names and labels, the load checks itself.
+struct LoadSpec {
+  InputSpec input;
+  TableRef table;
+  WriteMode mode = WriteMode::kAppend;
+  bool allow_empty = false;
+  bool evolve = false;
+  bool create_table = true;  // --create-disposition if-needed
+  bool create_dataset = false;
+  std::string location;  // For a new dataset; an existing one must agree.
+
+  TableSettings settings;
+  MergeSpec merge;
+  RoadSpec road;
+
+  std::string run_id;  // Empty for a random one.
+  std::string job_id;  // The commit job's exact id, for `bq load --job_id`. It gets one try.
+  Labels job_labels;
+  bool dry_run = false;
+};
+
+}  // namespace bqhaul

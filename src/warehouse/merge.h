@@ -1,0 +1,65 @@
+// A MERGE statement as data, so that each warehouse can say it in its own SQL.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/table.h"
+
+namespace bqhaul {
+
+// Staging's columns that give each row's place in the input. A later row has a greater pair.
+inline constexpr const char* kShardColumn = "_bqhaul_shard";
+inline constexpr const char* kRowColumn = "_bqhaul_row";
+
+// Values spelt as values/format.h and values/batch.h spell them. An absent end is open.
+struct ValueRange {
+  std::optional<std::string> low;   // Inclusive.
+  std::optional<std::string> high;  // Inclusive.
+
+  bool operator==(const ValueRange&) const = default;
+};
+
+// A constant condition on one column of the target: it lies in one of the ranges, or is NULL.
+struct ColumnFilter {
+  Field column;  // May be _PARTITIONTIME.
+  std::vector<ValueRange> ranges;
+  bool or_null = false;
+
+  bool operator==(const ColumnFilter&) const = default;
+};
+
+struct MergeKey {
+  Field column;
+  bool match_null = false;  // The input has a NULL here.
+  bool match_nan = false;
+};
+
+// Source rows that delete their key: those whose column has the value.
+struct DeleteMarker {
+  Field column;
+  std::string value;
+};
+
+struct Merge {
+  TableRef target;
+  std::vector<TableRef> sources;  // With one schema.
+  Schema columns;                 // Those that the source gives the target.
+
+  // With no keys, every source row is inserted. With keys, only the last for each counts.
+  std::vector<MergeKey> keys;
+  std::optional<Field> order_by;  // The greatest wins, against the stored row too.
+  bool ordered = true;            // The sources have kShardColumn and kRowColumn.
+  std::optional<DeleteMarker> delete_when;
+
+  enum class Matched : std::uint8_t { kKeep, kUpdate, kDelete };
+  Matched matched = Matched::kKeep;
+  bool insert = true;       // Source rows that match nothing.
+  bool delete_all = false;  // Target rows that pass the filters. Only without keys.
+
+  std::vector<ColumnFilter> filters;  // Target rows that fail one are left alone.
+};
+
+}  // namespace bqhaul

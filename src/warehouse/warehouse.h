@@ -1,0 +1,54 @@
+// BigQuery's primitives, and none of our verbs. bigquery/ and local/ implement them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/table.h"
+#include "warehouse/job.h"
+
+namespace bqhaul {
+
+using TextRow = std::vector<std::optional<std::string>>;
+
+// Any number of threads may call at once. A call repeats itself through passing faults, and then
+// throws kTryAgain; a refusal throws kRefused, and a request to stop kInterrupted. After any of
+// them the call may have taken effect. References are resolved, and outside jobs have no partition.
+class Warehouse {
+ public:
+  virtual ~Warehouse() = default;
+
+  // Where rows go, for summaries: "BigQuery", "the local warehouse demo.duckdb".
+  virtual std::string name() const = 0;
+
+  // Local warehouses make datasets on demand, and have no console.
+  virtual bool is_local() const = 0;
+
+  // Fills in the project.
+  virtual TableRef Resolve(TableRef ref) = 0;
+
+  virtual std::optional<Dataset> GetDataset(const DatasetRef& ref) = 0;
+  // That it exists already is no error.
+  virtual void CreateDataset(const Dataset& dataset) = 0;
+
+  virtual std::optional<Table> GetTable(const TableRef& ref) = 0;
+  // False if it exists already, perhaps by an earlier try of this very call.
+  virtual bool CreateTable(const Table& table) = 0;
+  // Sends TablePatchToJson, on condition of `before.etag` if there is one. False if that is stale.
+  virtual bool PatchTable(const Table& before, const Table& after) = 0;
+  // That it is absent is no error.
+  virtual void DeleteTable(const TableRef& ref) = 0;
+  virtual bool HasRowAccessPolicies(const TableRef& ref) = 0;
+
+  // Starts the job, after its upload if it has one. Empty if the id has been used, perhaps by an
+  // earlier try of this very call. A job that fails is a status, not an exception.
+  virtual std::optional<JobStatus> InsertJob(const Job& job) = 0;
+  // Empty only on a true "not found".
+  virtual std::optional<JobStatus> GetJob(const JobRef& ref) = 0;
+
+  // All the rows of a finished query whose columns are STRING. For small answers of our own.
+  virtual std::vector<TextRow> GetQueryRows(const JobRef& ref) = 0;
+};
+
+}  // namespace bqhaul
