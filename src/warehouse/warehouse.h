@@ -1,12 +1,14 @@
 // BigQuery's primitives, and none of our verbs. bigquery/ and local/ implement them.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/table.h"
 #include "warehouse/job.h"
+#include "warehouse/reader.h"
 
 namespace bqhaul {
 
@@ -49,6 +51,8 @@ class Warehouse {
 
   // All the rows of a finished query whose columns are STRING. For small answers of our own.
   virtual std::vector<TextRow> GetQueryRows(const JobRef& ref) = 0;
+
+  virtual std::unique_ptr<Reader> NewReader() = 0;
 };
 
 }  // namespace bqhaul
