@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from support.command import Command
 
+pytest_plugins = ["support.emulators", "support.scripted"]
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 

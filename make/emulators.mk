@@ -1,0 +1,24 @@
+# The third-party stand-ins for BigQuery and Cloud Storage that the tests start.
+
+EMULATORS_MADE := $(call stamp,$(DEPS)/emulators,tests/emulators/requirements.txt)
+GO_MADE := $(call stamp,$(DEPS)/go,tests/emulators/go.yml)
+FAKE_GCS_VERSION := v1.56.1
+FAKE_GCS_MADE := $(DEPS)/fake-gcs/.made-$(FAKE_GCS_VERSION)
+TEST_NEEDS += $(EMULATORS_MADE) $(FAKE_GCS_MADE)
+
+.PHONY: emulators
+emulators: $(EMULATORS_MADE) $(FAKE_GCS_MADE)
+
+$(EMULATORS_MADE): | $(ENV_MADE)
+	$(ENV)/bin/python -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check -r tests/emulators/requirements.txt
+	@touch $@
+
+$(GO_MADE):
+	$(call conda-env,tests/emulators/go.yml)
+
+# Optimising it would only lengthen its build.
+$(FAKE_GCS_MADE): | $(GO_MADE)
+	GOBIN=$(@D) GOPATH=$(DEPS)/go/path GOCACHE=$(DEPS)/go/cache GOFLAGS=-modcacherw CGO_ENABLED=0 GOTOOLCHAIN=local \
+		$(DEPS)/go/bin/go install -gcflags='all=-N -l' github.com/fsouza/fake-gcs-server@$(FAKE_GCS_VERSION)
+	@touch $@

@@ -1,0 +1,6 @@
+name: bqhaul-go
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - go-nocgo=1
