@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "core/connection.h"
 #include "core/json.h"
 #include "core/monitor.h"
 
@@ -15,7 +16,7 @@ struct LoadSpec;
 //    "location", "mode", "via", "problems": [text],
 //    "permissions": [{"name", "on", "for", "state": "granted" | "missing" | "untested"}]}
 // and the command exits with kRefused unless it is "ok". Having no credentials throws.
-Json Check(const LoadSpec& spec, Monitor& monitor);
+Json Check(const LoadSpec& spec, const Connection& connection, Monitor& monitor);
 
 // The report as lines for a person.
 std::string DescribeCheck(const Json& report);

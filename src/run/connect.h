@@ -10,8 +10,12 @@ namespace bqhaul {
 
 class Warehouse;
 
+// Any number of processes may read a local warehouse at once, but only one may write it.
+enum class Intent { kRead, kWrite };
+
 // Nothing is sent until the warehouse is used, and missing credentials never mean the local one.
 // Calls watch `monitor`, which must outlive the warehouse.
-std::unique_ptr<Warehouse> Connect(const Connection& connection, Monitor& monitor);
+std::unique_ptr<Warehouse> Connect(const Connection& connection, Monitor& monitor,
+                                   Intent intent = Intent::kWrite);
 
 }  // namespace bqhaul

@@ -105,6 +105,8 @@ struct LoadSpec {
   WriteMode mode = WriteMode::kAppend;
   bool allow_empty = false;
   bool evolve = false;
+  bool evolve_adds = true;  // Which changes `evolve` may make.
+  bool evolve_relaxes = true;
   bool create_table = true;  // --create-disposition if-needed
   bool create_dataset = false;
   std::string location;  // For a new dataset; an existing one must agree.

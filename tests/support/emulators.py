@@ -11,7 +11,6 @@ import urllib.parse
 import urllib.request
 
 import pytest
-
 from support.command import DEPS, ROOT, Command
 
 EMULATOR_PYTHON = DEPS / "emulators/bin/python"

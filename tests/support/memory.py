@@ -14,7 +14,6 @@ import urllib.parse
 from dataclasses import dataclass, field
 
 from pyarrow import parquet
-
 from support.web import Reply, refusal
 
 OLD_NAMES = {"INT64": "INTEGER", "FLOAT64": "FLOAT", "BOOL": "BOOLEAN", "STRUCT": "RECORD"}

@@ -17,7 +17,6 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 import pytest
-
 from support import discovery
 from support.command import Command
 from support.memory import MemoryBigQuery

@@ -1,0 +1,103 @@
+#include "cli/flags.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace bqhaul::cli {
+namespace {
+
+std::string ShellWord(std::string_view word) {
+  const auto plain = [](char c) {
+    return IsDigit(c) || (AsciiLower(c) >= 'a' && AsciiLower(c) <= 'z') ||
+           std::string_view("_-.,/:=@%+").find(c) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, plain)) return std::string(word);
+  const bool printable = Printable(word) == word;
+  std::string quoted = printable ? "'" : "$'";
+  for (const char c : word) {
+    if (printable) {
+      quoted += c == '\'' ? "'\\''" : std::string(1, c);
+    } else {
+      quoted += plain(c) || c == ' ' ? std::string(1, c) : fmt::format("\\x{:02x}", c & 0xff);
+    }
+  }
+  return quoted + "'";
+}
+
+// "http://user:secret@host" becomes "http://user:***@host", wherever it stands in the word.
+std::string WithoutPassword(std::string word, bool is_proxy) {
+  const std::size_t scheme = word.find("://");
+  if (scheme == std::string::npos && !is_proxy) return word;
+  const std::size_t start = scheme == std::string::npos ? 0 : scheme + 3;
+  const std::size_t colon = word.find(':', start);
+  const std::size_t at = is_proxy ? word.rfind('@') : word.find('@', start);
+  if (at != std::string::npos && colon < at) word.replace(colon + 1, at - colon - 1, "***");
+  return word;
+}
+
+}  // namespace
+
+bool IsFlag(const std::string& word) {
+  const std::string_view name = std::string_view(word).substr(0, word.find('='));
+  return name.size() > 1 && name.starts_with('-') && name.find_first_of(" \n") == std::string::npos;
+}
+
+void TakeFlag(Words& words, Settings& settings) {
+  const std::string& word = words.front();
+  words = words.subspan(1);
+  const std::size_t equals = word.find('=');
+  std::string name = word.substr(0, equals);
+  if (!name.starts_with("--")) {
+    throw UsageError(fmt::format("{} is not an option", Quoted(name)),
+                     "Options start with two dashes. For a file of that name, put ./ before it.");
+  }
+  name.erase(0, 2);
+  const OptionInfo& option = *RequireOption(settings.verb(), name, Naming::kFlag).option;
+  if (equals != std::string::npos) {
+    settings.Add(name, word.substr(equals + 1));
+  } else if (option.kind == OptionKind::kSwitch) {
+    settings.Add(name, "true");
+  } else if (words.empty() || (IsFlag(words.front()) && words.front().starts_with("--") &&
+                               words.front().find_first_not_of('-') != std::string::npos)) {
+    throw UsageError(
+        fmt::format("--{} needs a value: {}", option.name, option.value),
+        words.empty() ? ""
+                      : fmt::format("For one that starts with --, write --{}=VALUE.", option.name));
+  } else {
+    settings.Add(name, words.front());
+    words = words.subspan(1);
+  }
+}
+
+Invocation ParseFlags(Verb verb, Words words) {
+  Invocation invocation{Settings(verb)};
+  while (!words.empty() && words.front() != "--") {
+    if (IsFlag(words.front())) {
+      TakeFlag(words, invocation.settings);
+    } else {
+      invocation.arguments.push_back(words.front());
+      words = words.subspan(1);
+    }
+  }
+  if (!words.empty()) {
+    invocation.arguments.insert(invocation.arguments.end(), words.begin() + 1, words.end());
+  }
+  return invocation;
+}
+
+std::string ShellLine(Words words) {
+  std::string line = "bqhaul";
+  std::string_view previous;
+  for (const std::string& word : words) {
+    line += " " +
+            ShellWord(WithoutPassword(word, previous == "--proxy" || word.starts_with("--proxy=")));
+    previous = word;
+  }
+  return line;
+}
+
+}  // namespace bqhaul::cli

@@ -1,0 +1,23 @@
+// What the option table says, for people and for programs.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "spec/verbs.h"
+
+namespace bqhaul::cli {
+
+// The verbs whose names start with `prefix`.
+std::string OverviewHelp(std::string_view prefix = {});
+
+std::string VerbHelp(Verb verb);
+
+// `bqhaul help --json`: the verbs and the options, from which the reference page, the job files'
+// JSON Schema and the Python package's keywords are generated.
+std::string HelpAsJson();
+
+// `text` in lines of at most 100 columns. It starts at column `indent`, as its later lines do.
+std::string Wrap(std::string_view text, std::size_t indent);
+
+}  // namespace bqhaul::cli

@@ -1,0 +1,168 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "spec/quantity.h"
+#include "spec/requests.h"
+
+namespace bqhaul {
+namespace {
+
+void OnlyIf(bool applies, const Settings& settings, std::string_view name, std::string_view when) {
+  if (applies || !settings.Has(name)) return;
+  throw UsageError(fmt::format("--{} applies only {}", name, when));
+}
+
+std::vector<std::string> DistinctColumns(const Settings& settings, std::string_view name) {
+  std::set<std::string> seen;
+  for (const std::string& column : settings.List(name)) {
+    if (!seen.insert(Lower(column)).second) {
+      throw UsageError(fmt::format("--{} names column {} twice", name, Quoted(column)));
+    }
+  }
+  return settings.List(name);
+}
+
+Labels MakeLabels(const Settings& settings, std::string_view name) {
+  Labels labels;
+  for (const auto& [key, value] : settings.Pairs(name)) {
+    if (!labels.emplace(key, value).second) {
+      throw UsageError(fmt::format("--{} names {} twice", name, Quoted(key)));
+    }
+  }
+  return labels;
+}
+
+std::optional<std::int64_t> Positive(const Settings& settings, std::string_view name) {
+  const std::optional<std::int64_t> number = settings.Number(name);
+  if (number == 0) throw UsageError(fmt::format("--{} must be more than zero", name));
+  return number;
+}
+
+PartitionRange ParseRange(const std::string& text) {
+  std::vector<std::optional<std::int64_t>> numbers;
+  for (const std::string& part : Split(text, ',')) numbers.push_back(ParseWholeNumber(Trim(part)));
+  if (numbers.size() != 3 || !numbers[0] || !numbers[1] || !numbers[2]) {
+    throw UsageError(
+        fmt::format("--partition-range takes START,END,INTERVAL, not {}", Quoted(text)));
+  }
+  if (*numbers[0] >= *numbers[1] || *numbers[2] < 1) {
+    throw UsageError("--partition-range needs a START below its END, and an INTERVAL above zero");
+  }
+  return {*numbers[0], *numbers[1], *numbers[2]};
+}
+
+TableSettings MakeTableSettings(const Settings& settings) {
+  TableSettings table;
+  if (const auto name = settings.Find("template-table"))
+    table.template_table = ParseTableRef(*name);
+  table.description = settings.Find("description");
+  table.friendly_name = settings.Find("friendly-name");
+  table.labels = MakeLabels(settings, "label");
+  table.kms_key = settings.Text("kms-key");
+
+  table.partition_by = settings.Text("partition-by");
+  if (EqualsIgnoringCase(table.partition_by, "_PARTITIONTIME"))
+    table.partition_by = "_PARTITIONTIME";
+  OnlyIf(!table.partition_by.empty(), settings, "partition-unit", "with --partition-by");
+  OnlyIf(!table.partition_by.empty() && table.partition_by != "_PARTITIONTIME", settings,
+         "partition-range", "with --partition-by and an INT64 column");
+  for (const char* name : {"partition-unit", "partition-expiration"}) {
+    OnlyIf(!settings.Has("partition-range"), settings, name,
+           "to partitions by time, not with --partition-range");
+  }
+  table.partition_unit = settings.Choice<PartitionUnit>("partition-unit");
+  if (const auto range = settings.Find("partition-range"))
+    table.partition_range = ParseRange(*range);
+  table.partition_expiration_ms = Positive(settings, "partition-expiration");
+  table.require_partition_filter = settings.Switch("require-partition-filter");
+  table.cluster_by = DistinctColumns(settings, "cluster-by");
+  if (table.cluster_by.size() > 4) throw UsageError("--cluster-by takes four columns at most");
+  return table;
+}
+
+MergeSpec MakeMergeSpec(const Settings& settings, WriteMode mode, Via via) {
+  for (const char* name : {"key", "order-by", "stable-partition"}) {
+    OnlyIf(IsKeyed(mode), settings, name, "with --mode upsert, update or delete");
+  }
+  OnlyIf(mode == WriteMode::kUpsert || mode == WriteMode::kUpdate, settings, "delete-when",
+         "with --mode upsert or update");
+  OnlyIf(mode >= WriteMode::kDeleteInAdvance || via == Via::kStream || via == Via::kInsert,
+         settings, "max-bytes-billed",
+         fmt::format("to a load that commits by a query; {} is not billed", ModeName(mode)));
+  MergeSpec merge;
+  merge.key = DistinctColumns(settings, "key");
+  merge.order_by = settings.Text("order-by");
+  for (const auto& [column, value] : settings.Pairs("delete-when")) {
+    if (merge.delete_when) throw UsageError("--delete-when takes one condition");
+    merge.delete_when = {column, value};
+  }
+  merge.stable_partition = settings.On("stable-partition");
+  merge.max_bytes_billed = Positive(settings, "max-bytes-billed");
+  return merge;
+}
+
+ServerParseSpec MakeServerSpec(const Settings& settings, const InputSpec& input) {
+  const bool datastore = input.format == InputFormat::kDatastoreBackup;
+  const bool in_bucket = std::ranges::any_of(
+      input.inputs, [](const std::string& name) { return name.starts_with("gs://"); });
+  const bool by_server =
+      settings.Has("parse") ? settings.Text("parse") == "server" : in_bucket || datastore;
+  // Our own parser always allows quoted line breaks, so asking for them is no error.
+  for (const OptionInfo* option : settings.Given(OptionGroup::kServer)) {
+    OnlyIf(by_server || (option->name == "allow-quoted-newlines" && settings.On(option->name)),
+           settings, option->name,
+           "when BigQuery reads the files: gs:// inputs, or --parse server");
+  }
+  OnlyIf(datastore, settings, "projection-fields", "with --format datastore-backup");
+  return {.autodetect = settings.Switch("autodetect"),
+          .allow_quoted_newlines = settings.On("allow-quoted-newlines"),
+          .parquet_list_inference = settings.Switch("parquet-list-inference") != false,
+          .projection_fields = settings.List("projection-fields")};
+}
+
+RoadSpec MakeRoadSpec(const Settings& settings, const InputSpec& input) {
+  RoadSpec road;
+  road.via = settings.Choice<Via>("via").value_or(road.via);
+  road.parse = settings.Choice<Parse>("parse");
+  road.bucket = settings.Text("bucket");
+  for (const char* name : {"bucket", "batch-size"}) {
+    OnlyIf(road.via == Via::kGcs, settings, name, "with --via gcs");
+  }
+  if (road.via == Via::kGcs && (!road.bucket.starts_with("gs://") || road.bucket == "gs://")) {
+    throw UsageError("--via gcs needs --bucket gs://BUCKET/PREFIX");
+  }
+  road.part_size = Positive(settings, "part-size").value_or(road.part_size);
+  road.batch_size = Positive(settings, "batch-size").value_or(road.batch_size);
+  road.server = MakeServerSpec(settings, input);
+  return road;
+}
+
+}  // namespace
+
+LoadSpec MakeLoadSpec(const Settings& settings, std::vector<std::string> inputs) {
+  LoadSpec spec;
+  spec.input = MakeInputSpec(settings, std::move(inputs));
+  spec.mode = settings.Choice<WriteMode>("mode").value_or(spec.mode);
+  spec.allow_empty = settings.On("allow-empty");
+  OnlyIf(settings.Switch("evolve") != false, settings, "evolve-only", "without --no-evolve");
+  spec.evolve = settings.On("evolve") || settings.Has("evolve-only");
+  spec.evolve_adds = settings.Text("evolve-only") != "relax";
+  spec.evolve_relaxes = settings.Text("evolve-only") != "add";
+  spec.create_table = settings.Text("create-disposition") != "never";
+  spec.create_dataset = settings.On("create-dataset");
+  spec.location = settings.Text("location");
+  spec.settings = MakeTableSettings(settings);
+  spec.road = MakeRoadSpec(settings, spec.input);
+  spec.merge = MakeMergeSpec(settings, spec.mode, spec.road.via);
+  spec.run_id = settings.Text("run-id");
+  spec.job_id = settings.Text("job-id");
+  spec.job_labels = MakeLabels(settings, "job-label");
+  spec.dry_run = settings.On("dry-run");
+  return spec;
+}
+
+}  // namespace bqhaul

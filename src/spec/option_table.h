@@ -1,0 +1,74 @@
+// Every option, once. Flags, job-file keys, Python keywords, help, completion and the reference
+// page all come from here.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "spec/verbs.h"
+
+namespace bqhaul {
+
+enum class OptionKind : std::uint8_t {
+  kSwitch,   // --name, --no-name, --name=true or --name=false.
+  kText,     // Not empty.
+  kAnyText,  // May be empty.
+  kPath,
+  kChoice,    // One of the words in `value`, which bars separate.
+  kNumber,    // A whole number, zero or more.
+  kSize,      // 500MB, 64MiB
+  kDuration,  // 90d
+  kNames,     // Repeats, and splits at commas.
+  kTexts,     // Repeats.
+  kPairs,     // Repeats: NAME=VALUE, with \= for an equals sign in the name.
+};
+
+enum class OptionGroup : std::uint8_t {
+  kJob,
+  kWriting,
+  kKeys,
+  kTable,
+  kShards,
+  kInput,
+  kCsv,
+  kColumns,
+  kValues,
+  kBadRows,
+  kRoads,
+  kServer,
+  kSelection,
+  kOutput,
+  kConnection,  // Also from BQHAUL_<NAME>.
+  kMachine,     // Likewise.
+  kCommand,     // Of the command alone: the library and job files do not take these.
+};
+
+struct OptionInfo {
+  std::string_view name;
+  OptionKind kind;
+  std::string_view value;  // As help shows it.
+  VerbSet verbs;
+  std::string_view help;
+  std::string_view fallback;  // The default, for people.
+
+  bool repeats() const { return kind >= OptionKind::kNames; }
+  bool AppliesTo(Verb verb) const { return (verbs & Only(verb)) != 0; }
+};
+
+struct OptionSection {
+  OptionGroup group;
+  std::string_view title;
+  std::span<const OptionInfo> options;
+
+  bool from_environment() const {
+    return group == OptionGroup::kConnection || group == OptionGroup::kMachine;
+  }
+};
+
+// In the order of OptionGroup. A name appears twice only for different verbs.
+std::span<const OptionSection> OptionTable();
+
+const OptionSection& SectionOf(const OptionInfo& option);
+
+}  // namespace bqhaul

@@ -1,0 +1,26 @@
+// From options to the specs that the verbs take. Each function throws kUsage for a value out of
+// range, and for options that cannot work together whatever the input and the table hold.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/connection.h"
+#include "spec/input_spec.h"
+#include "spec/load_spec.h"
+#include "spec/read_spec.h"
+#include "spec/settings.h"
+
+namespace bqhaul {
+
+Connection MakeConnection(const Settings& settings);
+ResourceLimits MakeResourceLimits(const Settings& settings);
+InputSpec MakeInputSpec(const Settings& settings, std::vector<std::string> inputs);
+
+// The caller sets `table`.
+LoadSpec MakeLoadSpec(const Settings& settings, std::vector<std::string> inputs);
+
+ReadSpec MakeReadSpec(const Settings& settings, std::string table);
+QuerySpec MakeQuerySpec(const Settings& settings, std::string sql);
+
+}  // namespace bqhaul
