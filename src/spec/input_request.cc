@@ -77,6 +77,7 @@ CsvSpec MakeCsvSpec(const Settings& settings) {
     throw UsageError("--skip-leading-rows 0 means no header, which --header contradicts");
   }
   csv.null_markers = settings.List("null-marker");
+  csv.empty_is_null = settings.Switch("empty-is-null") != false;
   csv.allow_jagged_rows = settings.On("allow-jagged-rows");
   csv.keep_blank_rows = settings.On("keep-blank-rows");
   csv.preserve_control_characters = settings.Switch("preserve-ascii-control-characters") != false;

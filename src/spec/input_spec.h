@@ -23,6 +23,7 @@ struct CsvSpec {
   std::optional<bool> header;
   std::optional<std::int64_t> skip_leading_rows;
   std::vector<std::string> null_markers;
+  bool empty_is_null = true;  // Otherwise an unquoted empty cell is read as a quoted one is.
   bool allow_jagged_rows = false;
   bool keep_blank_rows = false;
   bool preserve_control_characters = true;

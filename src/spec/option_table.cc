@@ -91,6 +91,7 @@ constexpr OptionInfo kCsvOptions[] = {
   {"skip-leading-rows", kNumber, "N", kInputs, "Drop N rows, of which the last may be the header. 0 means no header"},
   {"match-by", kChoice, "name|position", kInputs, "How a file with a header is matched to a known schema", "name"},
   {"null-marker", kTexts, "TEXT", kInputs, "An unquoted cell that means NULL, besides the empty one"},
+  {"empty-is-null", kSwitch, "", kInputs, "An unquoted empty cell is NULL in a STRING column too", "on"},
   {"allow-jagged-rows", kSwitch, "", kInputs, "Fill short rows with NULL"},
   {"keep-blank-rows", kSwitch, "", kInputs, "Load blank lines as rows of NULL"},
   {"preserve-ascii-control-characters", kSwitch, "", kInputs, "Keep control characters in text", "on"},
