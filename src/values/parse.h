@@ -20,6 +20,9 @@ std::optional<std::string> ParseDecimal(Type type, std::string_view text);
 // For RANGE: the text of batch.h, from "[start, end)" with UNBOUNDED or NULL for an open end.
 std::optional<std::string> ParseRange(Type element, std::string_view text);
 
+// true, t, yes, y or 1, and their opposites, in any letter case.
+std::optional<bool> ParseBool(std::string_view text);
+
 std::optional<std::string> ParseBase64(std::string_view text);
 
 }  // namespace bqhaul

@@ -1,6 +1,117 @@
 #include "values/raw.h"
 
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "values/format.h"
+
 namespace bqhaul {
+namespace {
+
+std::size_t ElementsBegin(const RawColumn& column, std::size_t slot) {
+  return slot == 0 ? 0 : column.element_ends[slot - 1];
+}
+
+RawColumn& MemberNamed(RawColumn& parent, const std::string& name, std::size_t likely) {
+  if (likely < parent.members.size() && parent.members[likely].name == name)
+    return parent.members[likely];
+  const auto found = std::ranges::find(parent.members, name, &RawColumn::name);
+  return found != parent.members.end() ? *found : parent.members.emplace_back(RawColumn{name});
+}
+
+void AppendTypedScalar(const Cell& cell, Type type, Bytes& out) {
+  if (cell.kind == CellKind::kWord) {
+    std::array<char, kLongestWordText> room{};
+    const std::string_view text(room.data(), FormatWord(type, cell.word, room.data()));
+    const bool bare = type == Type::kBool || type == Type::kInt64 ||
+                      (type == Type::kFloat64 && std::isfinite(std::bit_cast<double>(cell.word)));
+    bare ? out.Append(text) : AppendJsonString(text, out);
+  } else if (type == Type::kJson) {
+    out.Append(cell.text());
+  } else if (type == Type::kBytes) {
+    out.Add('"');
+    AppendBase64(cell.text(), out);
+    out.Add('"');
+  } else {
+    AppendJsonString(cell.text(), out);
+  }
+}
+
+void AppendContainer(const RawColumn& column, std::size_t slot, Bytes& out) {
+  const bool object = column.cells[slot].kind == CellKind::kObject;
+  out.Add(object ? '{' : '[');
+  if (object) {
+    for (const RawColumn& member : column.members) {
+      if (&member != column.members.data()) out.Add(',');
+      AppendJsonString(member.name, out);
+      out.Add(':');
+      AppendCellAsJson(member, slot, out);
+    }
+  } else {
+    for (std::size_t i = ElementsBegin(column, slot); i < column.element_ends[slot]; ++i) {
+      if (i > ElementsBegin(column, slot)) out.Add(',');
+      AppendCellAsJson(column.elements[0], i, out);
+    }
+  }
+  out.Add(object ? '}' : ']');
+}
+
+}  // namespace
+
+void PadWithNulls(RawColumn& column, std::size_t count) {
+  column.cells.Fill(count - column.cells.size(), Cell());
+  for (RawColumn& member : column.members) PadWithNulls(member, count);
+  if (column.elements.empty()) return;
+  const std::uint32_t end = column.element_ends.empty() ? 0 : column.element_ends.back();
+  column.element_ends.Fill(count - column.element_ends.size(), end);
+  PadWithNulls(column.elements[0], end);
+}
+
+void CopyCell(const RawColumn& from, std::size_t slot, RawColumn& to) {
+  const Cell cell = from.cells[slot];
+  const std::size_t at = to.cells.size();
+  if (!cell.null()) to.declared = from.declared;
+  if (cell.kind == CellKind::kObject && cell.size == 0) {
+    for (std::size_t i = 0; i < from.members.size(); ++i) {
+      RawColumn& member = MemberNamed(to, from.members[i].name, i);
+      if (member.cells.size() < at) PadWithNulls(member, at);
+      if (member.cells.size() == at) CopyCell(from.members[i], slot, member);
+    }
+  } else if (cell.kind == CellKind::kArray && cell.size == 0) {
+    to.elements.resize(1);
+    PadWithNulls(to, at);
+    for (std::size_t i = ElementsBegin(from, slot); i < from.element_ends[slot]; ++i) {
+      CopyCell(from.elements[0], i, to.elements[0]);
+    }
+    to.element_ends.Add(static_cast<std::uint32_t>(to.elements[0].cells.size()));
+  }
+  to.cells.Add(cell);
+  PadWithNulls(to, at + 1);
+}
+
+void AppendCellAsJson(const RawColumn& column, std::size_t slot, Bytes& out) {
+  const Cell& cell = column.cells[slot];
+  switch (cell.kind) {
+    case CellKind::kNull:
+      out.Append("null");
+      break;
+    case CellKind::kBare:
+    case CellKind::kQuoted:
+    case CellKind::kString:
+      AppendJsonString(cell.text(), out);
+      break;
+    case CellKind::kNumber:  // JSON has no bare NaN or Infinity, though some writers think so.
+      cell.text().back() > '9' ? AppendJsonString(cell.text(), out) : out.Append(cell.text());
+      break;
+    case CellKind::kWord:
+    case CellKind::kText:
+      AppendTypedScalar(cell, column.declared->type, out);
+      break;
+    default:
+      cell.size > 0 ? out.Append(cell.text()) : AppendContainer(column, slot, out);
+  }
+}
 
 char* TextArena::Allocate(std::size_t size) {
   constexpr std::size_t kBlockSize = 64 << 10;

@@ -5,12 +5,14 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/buffer.h"
 #include "core/schema.h"
+#include "values/profile.h"
 
 namespace bqhaul {
 
@@ -22,7 +24,8 @@ enum class CellKind : std::uint8_t {
   kString,  // A JSON string, unescaped.
   kNumber,  // A JSON number, as written.
   kBool,    // JSON's true or false, as written.
-  // From text formats these two carry their JSON text; from typed formats, none.
+  // These two carry their JSON text if they were wanted whole. Otherwise their size is zero, and
+  // their contents are in the column's members or elements.
   kObject,
   kArray,
   // From typed formats, to be read by the column's `declared` type.
@@ -49,6 +52,20 @@ struct Cell {
   std::string_view text() const { return {data, size}; }
 };
 
+// What the fast path learnt of a column while converting it, so that profiling need not look again.
+struct PlainReading {
+  bool fresh = false;            // It is of the cells now in the column.
+  ValueProfile profile;          // Of the plain cells.
+  Buffer<std::uint32_t> others;  // The slots of those that are neither plain nor NULL.
+};
+
+// Where a top-level column comes from.
+enum class Origin : std::uint8_t {
+  kFile,
+  kLineEnd,  // It follows a delimiter that ends the header, and is no column unless it has values.
+  kPath,     // It is made from the file's path, and stands after the file's own.
+};
+
 struct RawColumn {
   std::string name;                 // As the file spells it.
   const Field* declared = nullptr;  // In a typed format. The elements of an array share it.
@@ -59,6 +76,8 @@ struct RawColumn {
   // where its elements end.
   std::vector<RawColumn> elements;
   Buffer<std::uint32_t> element_ends;
+  Origin origin = Origin::kFile;
+  PlainReading plain;
 };
 
 // A record that cannot be loaded.
@@ -81,6 +100,8 @@ struct RawRows {
   // A row's raw record. If unset, conform writes the cells as JSON.
   std::function<std::string_view(std::size_t row)> record;
   std::vector<BadRow> unreadable;  // Records that are not among the rows.
+  char delimiter = 0;              // The first byte of a CSV file's.
+  bool sparse = false;             // Each row names its own columns, as in JSON.
   std::int64_t blank_rows = 0;     // Skipped.
 };
 
@@ -98,5 +119,30 @@ class TextArena {
   std::size_t block_ = 0;
   std::size_t used_ = 0;
 };
+
+// A path is the names of the members that lead to a value, with kElementStep for each array.
+using RawPath = std::span<const std::string_view>;
+inline constexpr std::string_view kElementStep{"\0[]", 3};
+
+// Reads the JSON text that is found inside cells. For one thread.
+class JsonCells {
+ public:
+  virtual ~JsonCells() = default;
+
+  // `text` as a column of one cell, or null if it is not JSON. The column holds until the next
+  // call, and the text of its cells until Clear. `whole` is asked once for each path.
+  virtual const RawColumn* Read(std::string_view text,
+                                const std::function<bool(RawPath)>& whole) = 0;
+  virtual void Clear() = 0;
+};
+
+// Adds one cell to `to`, with all that is under it. Members are matched by name.
+void CopyCell(const RawColumn& from, std::size_t slot, RawColumn& to);
+
+// Adds NULLs until the column, and each member under it, has `count` cells.
+void PadWithNulls(RawColumn& column, std::size_t count);
+
+// A cell as JSON text, in the spellings of `read --format ndjson`.
+void AppendCellAsJson(const RawColumn& column, std::size_t slot, Bytes& out);
 
 }  // namespace bqhaul

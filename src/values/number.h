@@ -1,0 +1,72 @@
+// Numbers as people write them, read exactly and never through a double.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/schema.h"
+
+namespace bqhaul {
+
+// The decimal separator: "1,234.5" or "1.234,5". Either may group by spaces instead.
+enum class Separator : std::uint8_t { kPoint, kComma };
+
+struct Number {
+  enum class Kind : std::uint8_t { kFinite, kNan, kInfinite };
+
+  // The value is the integer `digits` times 10^exponent. It has no zeros at either end, so zero
+  // has no digits. A longer number is cut, and ends in a 1 that stands for the rest.
+  std::array<char, 800> digits;
+  int digit_count = 0;
+  std::int64_t exponent = 0;
+  bool negative = false;
+  Kind kind = Kind::kFinite;
+
+  // How it was written.
+  bool plus = false;
+  bool padded = false;  // 007
+  bool has_separator = false;
+  bool has_exponent = false;
+  bool signed_exponent = false;
+  char grouped_by = 0;  // ',', '.' or ' '
+  int groups = 0;       // How many marks.
+  int fraction_length = 0;
+  bool fraction_ends_in_zero = false;
+
+  std::int64_t whole_digits() const { return digit_count + exponent; }
+};
+
+// False if `text`, with no spaces around it, is not a number.
+bool ScanNumber(std::string_view text, Separator separator, Number& number);
+
+std::optional<std::int64_t> ToInt64(const Number& number);
+
+// The nearest double; empty if that is infinite or zero and the number is not.
+std::optional<double> ToDouble(const Number& number);
+
+// Whether `nearest`, printed to as many digits as `number` has, gives those digits.
+bool HoldsExactly(const Number& number, double nearest);
+bool FitsDouble(const Number& number);
+
+// What a NUMERIC or BIGNUMERIC column can hold.
+struct DecimalLimits {
+  int whole_digits;
+  int scale;
+
+  static DecimalLimits Of(const Field& field);
+};
+inline constexpr DecimalLimits kNumericLimits = {29, 9};
+inline constexpr DecimalLimits kBigNumericLimits = {39, 38};  // Up to about 5.79e38.
+
+bool FitsDecimal(const Number& number, DecimalLimits limits);
+
+// Rounds half away from zero, as BigQuery does. True if that changed the value.
+bool RoundToScale(Number& number, int scale);
+
+// Replaces `out` with the text of batch.h. The number must fit some decimal type.
+void WriteDecimal(const Number& number, std::string& out);
+
+}  // namespace bqhaul
