@@ -1,0 +1,67 @@
+// One leaf column of a row group, as compressed v1 pages in the PLAIN and dictionary encodings:
+// the only ones that Google documents.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "encode/encoder.h"
+#include "encode/parquet/dictionary.h"
+#include "encode/parquet/layout.h"
+
+struct ZSTD_CCtx_s;
+
+namespace bqhaul::parquet_file {
+
+// What the writers of one thread share.
+struct PageRoom {
+  PageRoom();
+
+  std::unique_ptr<ZSTD_CCtx_s, std::size_t (*)(ZSTD_CCtx_s*)> zstd;
+  Bytes body;
+  Bytes compressed;
+};
+
+class ColumnWriter {
+ public:
+  // Both arguments must outlive it. A page ends once it has `page_size` bytes.
+  ColumnWriter(const Leaf& leaf, std::size_t page_size, PageRoom& room);
+
+  // Whole rows: their levels, and the column whose slots that are not NULL are the values.
+  void Add(std::span<const std::uint8_t> definitions, std::span<const std::uint8_t> repetitions,
+           const Column& column);
+
+  // Ends the column chunk, and returns its size. TakeInto then moves it out and starts the next.
+  std::size_t Finish();
+  ColumnExtent TakeInto(Bytes& out);
+
+ private:
+  void AddPlain(const Column& column);
+  void Index();
+  void LeaveDictionary();
+  void EndPage();
+  void WritePage(std::string_view body, bool dictionary, Bytes& out);
+
+  const Leaf& leaf_;
+  const Physical physical_;
+  const std::size_t width_;  // Of a PLAIN value; zero if it varies.
+  const std::size_t page_size_;
+  PageRoom& room_;
+
+  // The open page. Its values are `indices_` and then `plain_`.
+  Buffer<std::uint8_t> definitions_;
+  Buffer<std::uint8_t> repetitions_;
+  Buffer<std::uint16_t> indices_;
+  Bytes plain_;
+
+  // The column chunk.
+  Dictionary dictionary_;
+  bool indexing_ = false;
+  std::size_t indexed_ = 0;
+  Bytes dictionary_page_;
+  Bytes pages_;
+  ColumnExtent extent_;
+};
+
+}  // namespace bqhaul::parquet_file
