@@ -1,4 +1,4 @@
-#include "plan/sql.h"
+#include "warehouse/sql.h"
 
 #include <fmt/format.h>
 
