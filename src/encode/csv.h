@@ -1,0 +1,18 @@
+// Rows as CSV, under a header.
+#pragma once
+
+#include <memory>
+
+#include "encode/encoder.h"
+
+namespace bqhaul {
+
+enum class Formulas {
+  kKeep,
+  kDisarm,  // Text that a spreadsheet would run gets an apostrophe before it.
+};
+
+// NULL is an empty cell, and the empty string is "". Nested values are JSON text.
+std::unique_ptr<FileFormat> CsvFormat(const Schema& schema, Formulas formulas);
+
+}  // namespace bqhaul

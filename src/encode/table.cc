@@ -1,0 +1,143 @@
+#include "encode/table.h"
+
+#include <utf8proc.h>
+
+#include <algorithm>
+
+#include "core/text.h"
+#include "encode/text_format.h"
+#include "values/format.h"
+#include "values/json_text.h"
+
+namespace bqhaul {
+namespace {
+
+constexpr std::size_t kRowsMeasured = 1000;
+constexpr std::size_t kWidest = 60;  // A longer value pushes the rest of its own row aside.
+constexpr std::string_view kGap = "  ";
+
+std::size_t Width(std::string_view text) {
+  std::size_t width = 0;
+  while (!text.empty()) width += utf8proc_charwidth(std::max(TakeCharacter(text), 0));
+  return width;
+}
+
+// In a chunk every cell is printable text and a line break.
+std::string_view TakeCell(std::string_view& cells) {
+  const std::string_view cell = cells.substr(0, cells.find('\n'));
+  cells.remove_prefix(cell.size() + 1);
+  return cell;
+}
+
+std::string CellText(const Field& field, const JsonWriter& nested, const Column& column,
+                     std::size_t row) {
+  if (!field.repeated() && column.IsNull(row)) return "NULL";
+  Bytes text;
+  if (field.repeated() || field.type == Type::kRecord) {
+    nested.Write(column, row, text);
+  } else if (IsWord(field.type)) {
+    return FormatWord(field.type, column.words[row]);
+  } else if (field.type == Type::kBytes) {
+    AppendBase64(column.Text(row), text);
+  } else {
+    text.Append(column.Text(row));
+  }
+  return Printable(text.view());
+}
+
+class TableSplicer : public Splicer {
+ public:
+  TableSplicer(const Schema& schema, ByteWriter& out) : schema_(schema), out_(out) {}
+
+  void Add(const EncodedChunk& chunk) override {
+    if (!widths_.empty()) {
+      WriteRows(chunk.bytes.view());
+      return;
+    }
+    held_ += chunk.bytes.view();
+    held_rows_ += chunk.rows;
+    if (held_rows_ >= kRowsMeasured || held_.size() >= kRowsMeasured << 10) Begin();
+  }
+
+  void Close() override {
+    if (widths_.empty()) Begin();
+  }
+
+ private:
+  void Begin() {
+    std::string head;
+    for (const Field& field : schema_) {
+      const std::string name = Printable(field.name);
+      widths_.push_back(Width(name));
+      head += name + '\n';
+    }
+    std::string_view cells = held_;
+    for (std::size_t row = 0; row < std::min(held_rows_, kRowsMeasured); ++row) {
+      for (std::size_t& width : widths_) {
+        width = std::max(width, std::min(Width(TakeCell(cells)), kWidest));
+      }
+    }
+    for (const std::size_t width : widths_) head += std::string(width, '-') + '\n';
+    WriteRows(head + std::exchange(held_, {}));
+  }
+
+  void WriteRows(std::string_view cells) {
+    std::string lines;
+    while (!cells.empty()) {
+      std::size_t owed = 0;  // Spaces, which are left out at the end of a line.
+      for (std::size_t i = 0; i < schema_.size(); ++i) {
+        const std::string_view cell = TakeCell(cells);
+        const std::size_t padding = widths_[i] - std::min(Width(cell), widths_[i]);
+        const std::size_t before = IsNumber(schema_[i]) ? padding : 0;
+        owed += before;
+        if (!cell.empty()) lines.append(std::exchange(owed, 0), ' ').append(cell);
+        owed += padding - before + kGap.size();
+      }
+      lines += '\n';
+    }
+    out_.Write(lines);
+  }
+
+  static bool IsNumber(const Field& field) {
+    return !field.repeated() && (field.type == Type::kInt64 || field.type == Type::kFloat64 ||
+                                 field.type == Type::kNumeric || field.type == Type::kBigNumeric);
+  }
+
+  const Schema& schema_;
+  ByteWriter& out_;
+  std::vector<std::size_t> widths_;  // Empty until the header is written.
+  std::string held_;
+  std::size_t held_rows_ = 0;
+};
+
+class TerminalTable : public FileFormat {
+ public:
+  explicit TerminalTable(Schema schema) : schema_(std::move(schema)) {
+    for (const Field& field : schema_) nested_.emplace_back(field, JsonStyle::kRead);
+  }
+
+  std::unique_ptr<Encoder> NewEncoder() const override { return NewTextEncoder(write_); }
+  std::unique_ptr<Splicer> NewSplicer(ByteWriter& out) const override {
+    return std::make_unique<TableSplicer>(schema_, out);
+  }
+
+ private:
+  Schema schema_;
+  std::vector<JsonWriter> nested_;
+  BatchWriter write_ = [this](const Batch& batch, Bytes& out) {
+    for (std::size_t row = 0; row < batch.rows; ++row) {
+      for (std::size_t i = 0; i < schema_.size(); ++i) {
+        out.Append(CellText(schema_[i], nested_[i], batch.columns[i], row));
+        out.Add('\n');
+      }
+    }
+  };
+};
+
+}  // namespace
+
+std::unique_ptr<FileFormat> TableFormat(const Schema& schema) {
+  return std::make_unique<TerminalTable>(schema);
+}
+
+}  // namespace bqhaul
