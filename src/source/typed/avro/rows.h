@@ -1,0 +1,50 @@
+// Avro's records into raw cells.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "source/typed/avro/cursor.h"
+#include "values/typed_cell.h"
+
+namespace bqhaul {
+
+// Adds records to rows that NativeSchema::Prepare has shaped for the schema's columns.
+class AvroRows {
+ public:
+  AvroRows(const AvroType& root, RawRows& rows, TextArena& arena)
+      : root_(root), record_(RowRecord(root)), rows_(rows), arena_(arena) {}
+
+  // Adds a row, or an unreadable one. Cells point into the cursor's bytes, the schema and the
+  // arena. Throws AvroDamage.
+  void Add(AvroCursor& bytes, std::int64_t line);
+
+  // The cells made so far, in all slices.
+  std::size_t cells() const { return cells_; }
+
+ private:
+  void Read(const AvroType& type, RawColumn& column);
+  void ReadUnion(const AvroType& type, RawColumn& column);
+  void ReadItems(const AvroType& type, RawColumn& column);
+  void AddNull(RawColumn& column);
+  void WriteJson(const AvroType& type, int depth);
+  Cell Scalar(const AvroType& type);
+  Cell Integer(const AvroType& type);
+  Cell Binary(const AvroType& type, std::string_view bytes);
+  Cell Decimal(std::string_view big_endian, std::int64_t scale);
+  Cell Text(std::string_view text);
+  Cell Refuse(BadValue bad);
+  void CountCell();
+
+  const AvroType& root_;
+  const AvroType* record_;
+  RawRows& rows_;
+  TextArena& arena_;
+  AvroCursor* bytes_ = nullptr;
+  std::size_t cells_ = 0;
+  std::size_t cells_allowed_ = 0;
+  std::optional<BadValue> bad_;  // The first in this record, which is still read to its end.
+  Bytes json_;
+};
+
+}  // namespace bqhaul

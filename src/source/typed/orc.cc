@@ -1,0 +1,145 @@
+#include <orc/OrcFile.hh>
+#include <sstream>
+
+#include "source/typed/formats.h"
+#include "source/typed/orc_cells.h"
+
+namespace bqhaul {
+namespace {
+
+constexpr std::uint64_t kFirstBatchRows = 16;
+constexpr std::uint64_t kMostBatchRows = 1024;
+
+// Copies the vector's text into `kept`, since it may lie in a dictionary that goes with its stripe.
+// Returns about how many bytes the vector then takes.
+std::size_t Detach(orc::ColumnVectorBatch& vector, std::deque<Bytes>& kept) {
+  std::size_t size = vector.capacity * 16;
+  if (auto* texts = dynamic_cast<orc::StringVectorBatch*>(&vector)) {
+    Bytes& copy = kept.emplace_back();
+    for (std::uint64_t i = 0; i < vector.numElements; ++i) {
+      if (vector.hasNulls && vector.notNull[i] == 0) texts->length[i] = 0;
+      if (texts->length[i] < 0) throw orc::ParseError("a string has a negative length");
+      copy.Append(texts->data[i], texts->length[i]);
+    }
+    char* next = copy.data();
+    for (std::uint64_t i = 0; i < vector.numElements; ++i) {
+      texts->data[i] = std::exchange(next, next + texts->length[i]);
+    }
+    size += copy.size() + texts->blob.size();
+  } else if (const auto* structs = dynamic_cast<orc::StructVectorBatch*>(&vector)) {
+    for (auto* field : structs->fields) size += Detach(*field, kept);
+  } else if (const auto* unions = dynamic_cast<orc::UnionVectorBatch*>(&vector)) {
+    for (auto* child : unions->children) size += Detach(*child, kept);
+  } else if (const auto* lists = dynamic_cast<orc::ListVectorBatch*>(&vector)) {
+    size += Detach(*lists->elements, kept);
+  } else if (const auto* maps = dynamic_cast<orc::MapVectorBatch*>(&vector)) {
+    size += Detach(*maps->keys, kept) + Detach(*maps->elements, kept);
+  }
+  return size;
+}
+
+// The library throws the standard exceptions and kinds of them.
+template <typename Call>
+auto Guarded(const TypedFile& file, const Call& call) {
+  try {
+    return call();
+  } catch (const std::runtime_error& damage) {
+    throw file.Damaged(damage.what());
+  } catch (const std::logic_error& damage) {
+    throw file.Damaged(damage.what());
+  }
+}
+
+struct OrcFile {
+  OrcFile(TypedFile typed, const std::string& path, const InputSpec& spec)
+      : file(std::move(typed)),
+        reader(orc::createReader(orc::readLocalFile(path),
+                                 orc::ReaderOptions().setErrorStream(notes))),
+        schema(DescribeOrc(reader->getType(), spec)) {}
+
+  TypedFile file;
+  std::ostringstream notes;  // The library's warnings, which are no help to a user.
+  std::unique_ptr<orc::Reader> reader;
+  NativeSchema schema;
+};
+
+struct OrcPiece : Piece {
+  std::size_t size() const override { return bytes; }
+
+  void Decode(SliceSink& sink) override {
+    SliceGiver giver(source->schema, first_line, sink);
+    for (const auto& vector : vectors) {
+      const auto fill = [&](std::int64_t first, std::int64_t count, auto& rows, auto& arena) {
+        Guarded(source->file, [&] {
+          DecodeOrc(source->reader->getType(), source->schema, *vector, first, count, rows, arena);
+        });
+      };
+      const auto count = static_cast<std::int64_t>(vector->numElements);
+      if (!giver.Give(count, count, fill)) return;
+    }
+    giver.Finish();
+  }
+
+  std::shared_ptr<const OrcFile> source;
+  std::int64_t first_line = 1;
+  std::vector<std::unique_ptr<orc::ColumnVectorBatch>> vectors;
+  std::deque<Bytes> texts;
+  std::size_t bytes = 0;
+};
+
+class OrcReader : public FileReader {
+ public:
+  explicit OrcReader(std::shared_ptr<const OrcFile> source)
+      : source_(std::move(source)),
+        rows_(source_->reader->createRowReader(
+            orc::RowReaderOptions().forcedScaleOnHive11Decimal(kHiveDecimalScale))) {
+    CheckColumns(source_->file, source_->schema.declared());
+  }
+
+  std::unique_ptr<Piece> Next(std::size_t size) override {
+    auto piece = std::make_unique<OrcPiece>();
+    piece->source = source_;
+    piece->first_line = rows_read_ + 1;
+    Guarded(source_->file, [&] {
+      while (piece->bytes < size && !ended_) AddBatch(size, *piece);
+    });
+    if (std::exchange(started_, true) && piece->vectors.empty()) return nullptr;
+    return piece;
+  }
+
+  const Schema* declared() const override { return &source_->schema.declared(); }
+
+ private:
+  void AddBatch(std::size_t size, OrcPiece& piece) {
+    std::unique_ptr<orc::ColumnVectorBatch> vector = rows_->createRowBatch(batch_rows_);
+    ended_ = !rows_->next(*vector);
+    if (ended_) {
+      if (std::cmp_equal(rows_read_, source_->reader->getNumberOfRows())) return;
+      throw orc::ParseError("its stripes do not hold the rows that its footer counts");
+    }
+    const std::size_t bytes = Detach(*vector, piece.texts);
+    batch_rows_ = std::clamp<std::uint64_t>(size / 16 / (bytes / vector->numElements + 1), 1,
+                                            std::min(batch_rows_ * 4, kMostBatchRows));
+    rows_read_ += static_cast<std::int64_t>(vector->numElements);
+    piece.bytes += bytes;
+    piece.vectors.push_back(std::move(vector));
+  }
+
+  std::shared_ptr<const OrcFile> source_;
+  std::unique_ptr<orc::RowReader> rows_;
+  std::uint64_t batch_rows_ = kFirstBatchRows;
+  std::int64_t rows_read_ = 0;
+  bool started_ = false;
+  bool ended_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<FileReader> OpenOrc(OpenFile& file, const InputSpec& spec) {
+  const TypedFile typed{file.name(), "ORC"};
+  return Guarded(typed, [&] {
+    return std::make_unique<OrcReader>(std::make_shared<OrcFile>(typed, file.path(), spec));
+  });
+}
+
+}  // namespace bqhaul

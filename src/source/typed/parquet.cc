@@ -1,0 +1,177 @@
+#include <arrow/array/array_base.h>
+#include <arrow/array/concatenate.h>
+#include <arrow/buffer.h>
+#include <arrow/chunked_array.h>
+#include <arrow/io/file.h>
+#include <arrow/memory_pool.h>
+#include <arrow/record_batch.h>
+#include <parquet/arrow/reader.h>
+#include <parquet/arrow/schema.h>
+#include <parquet/exception.h>
+
+#include <algorithm>
+
+#include "core/ordered_pool.h"
+#include "source/typed/arrow_reader.h"
+#include "values/arrow/cells.h"
+
+namespace bqhaul {
+namespace {
+
+using ArrayData = std::shared_ptr<arrow::ArrayData>;
+
+// A file does not say how large its rows are once decoded, so batches start small and follow the
+// size of the rows seen.
+constexpr std::int64_t kFirstBatchRows = 16;
+constexpr std::int64_t kMostBatchRows = 16'384;
+constexpr std::int64_t kReadAheadBytes = 32 << 10;  // For each column.
+
+Meaning MeaningOf(const parquet::ColumnDescriptor& leaf, const InputSpec& spec) {
+  const parquet::LogicalType& logical = *leaf.logical_type();
+  if (leaf.physical_type() == parquet::Type::INT96) return Meaning::kInt96;
+  if (logical.is_enum() && spec.parquet_enum_as_string) return Meaning::kString;
+  if (logical.is_JSON()) return Meaning::kJson;
+  if (logical.is_UUID()) return Meaning::kUuid;
+  return logical.is_interval() ? Meaning::kInterval : Meaning::kPlain;
+}
+
+// Puts each timestamp array of `nanos` behind its twin in `micros`, as Meaning::kInt96 has it.
+void JoinTwins(const TypedFile& file, arrow::ArrayData& micros, const ArrayData& nanos) {
+  if (micros.type->id() == arrow::Type::TIMESTAMP) {
+    const auto& values = micros.buffers.at(1);
+    if (values == nullptr) return;
+    const std::int64_t size = micros.length * 8;
+    micros.buffers[1] = Check(file, arrow::ConcatenateBuffers({arrow::SliceBuffer(values, 0, size),
+                                                               nanos->buffers.at(1)}));
+    return;
+  }
+  for (std::size_t i = 0; i < micros.child_data.size(); ++i) {
+    JoinTwins(file, *micros.child_data[i], nanos->child_data.at(i));
+  }
+}
+
+// Reads the columns side by side, a page of each at a time, however large a row group is.
+class ParquetBatches {
+ public:
+  ParquetBatches(TypedFile file, const std::string& path, const InputSpec& spec)
+      : file_(std::move(file)),
+        bytes_(Check(file_, arrow::io::ReadableFile::Open(path, arrow::system_memory_pool()))),
+        reader_(Open(arrow::TimeUnit::MICRO)),
+        metadata_(reader_->parquet_reader()->metadata()),
+        options_{spec.decimal_target_types},
+        threads_(std::max(ChooseResources(spec.resources).threads / 2, 1)) {
+    Check(file_, reader_->GetSchema(&schema_));
+    columns_.resize(schema_->num_fields());
+    const parquet::SchemaDescriptor& leaves = *metadata_->schema();
+    for (int i = 0; i < leaves.num_columns(); ++i) {
+      options_.leaves.push_back(MeaningOf(*leaves.Column(i), spec));
+      if (options_.leaves.back() != Meaning::kInt96) continue;
+      // Microseconds hold every year and nanoseconds every digit, so INT96 is read as both.
+      if (!twin_reader_) twin_reader_ = Open(arrow::TimeUnit::NANO);
+      columns_.at(leaves.group_node()->FieldIndex(*leaves.GetColumnRoot(i))).has_int96 = true;
+    }
+  }
+
+  const arrow::Schema& schema() const { return *schema_; }
+  const ArrowOptions& options() const { return options_; }
+
+  std::shared_ptr<arrow::RecordBatch> Next(std::size_t size) {
+    // A batch stays within a row group, since each has dictionaries of its own.
+    while (left_in_group_ == 0) {
+      if (groups_begun_ == metadata_->num_row_groups()) return nullptr;
+      left_in_group_ = metadata_->RowGroup(groups_begun_++)->num_rows();
+      if (left_in_group_ < 0) throw file_.Damaged("a row group has a negative size");
+    }
+    const std::int64_t rows = std::min(batch_rows_, left_in_group_);
+    left_in_group_ -= rows;
+    std::vector<ArrayData> arrays(columns_.size());
+    int next = 0;
+    RunInOrder(std::min<int>(threads_, std::ssize(arrays)), [&](int /*worker*/) -> Task {
+      if (next == std::ssize(arrays)) return {};
+      return [&, i = next++] {
+        arrays[i] = ReadColumn(i, rows);
+        return Delivery();
+      };
+    });
+    auto batch = arrow::RecordBatch::Make(schema_, rows, std::move(arrays));
+    const auto fitting = static_cast<std::int64_t>(size) / 4 / (DecodedSize(*batch) / rows + 1);
+    batch_rows_ = std::clamp<std::int64_t>(fitting, 1, std::min(batch_rows_ * 4, kMostBatchRows));
+    return batch;
+  }
+
+ private:
+  struct Column {
+    bool has_int96 = false;
+    std::unique_ptr<parquet::arrow::ColumnReader> values;
+    std::unique_ptr<parquet::arrow::ColumnReader> twins;
+  };
+
+  std::unique_ptr<parquet::arrow::FileReader> Open(arrow::TimeUnit::type int96_unit) const {
+    parquet::ReaderProperties pages(arrow::system_memory_pool());
+    pages.enable_buffered_stream();
+    pages.set_buffer_size(kReadAheadBytes);
+    pages.set_page_checksum_verification(true);
+    parquet::ArrowReaderProperties arrays(/*use_threads=*/false);
+    arrays.set_pre_buffer(false);
+    arrays.set_coerce_int96_timestamp_unit(int96_unit);
+    parquet::arrow::FileReaderBuilder builder;
+    Check(file_, builder.Open(bytes_, pages));
+    return Check(file_,
+                 builder.memory_pool(arrow::system_memory_pool())->properties(arrays)->Build());
+  }
+
+  ArrayData ReadColumn(int i, std::int64_t rows) {
+    Column& column = columns_[i];
+    ArrayData values = Read(*reader_, i, column.values, rows);
+    if (column.has_int96) JoinTwins(file_, *values, Read(*twin_reader_, i, column.twins, rows));
+    return values;
+  }
+
+  ArrayData Read(parquet::arrow::FileReader& reader, int i,
+                 std::unique_ptr<parquet::arrow::ColumnReader>& column, std::int64_t rows) const {
+    if (!column) Check(file_, reader.GetColumn(i, &column));
+    std::shared_ptr<arrow::ChunkedArray> chunks;
+    Check(file_, column->NextBatch(rows, &chunks));
+    if (chunks == nullptr || chunks->length() != rows) {
+      throw file_.Damaged("a column has fewer rows than its row group");
+    }
+    if (chunks->num_chunks() == 1) return chunks->chunk(0)->data();
+    return Check(file_, arrow::Concatenate(chunks->chunks()))->data();
+  }
+
+  TypedFile file_;
+  std::shared_ptr<arrow::io::ReadableFile> bytes_;
+  std::unique_ptr<parquet::arrow::FileReader> reader_;
+  std::unique_ptr<parquet::arrow::FileReader> twin_reader_;
+  std::shared_ptr<parquet::FileMetaData> metadata_;
+  ArrowOptions options_;
+  int threads_;
+  std::shared_ptr<arrow::Schema> schema_;
+  std::vector<Column> columns_;
+  int groups_begun_ = 0;
+  std::int64_t left_in_group_ = 0;
+  std::int64_t batch_rows_ = kFirstBatchRows;
+};
+
+// Parts of the Parquet library throw, and parts return a status.
+template <typename Call>
+auto Guarded(const TypedFile& file, const Call& call) {
+  try {
+    return call();
+  } catch (const parquet::ParquetException& damage) {
+    throw file.Damaged(damage.what());
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<FileReader> OpenParquet(OpenFile& file, const InputSpec& spec) {
+  const TypedFile typed{file.name(), "Parquet"};
+  const auto batches =
+      Guarded(typed, [&] { return std::make_shared<ParquetBatches>(typed, file.path(), spec); });
+  return ReadArrowBatches(typed, batches->schema(), batches->options(), [=](std::size_t size) {
+    return Guarded(typed, [&] { return batches->Next(size); });
+  });
+}
+
+}  // namespace bqhaul
