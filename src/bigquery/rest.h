@@ -1,63 +1,49 @@
-// Calls to BigQuery's REST API, with tokens, retries and errors that say what to do.
+// Calls to Google's REST APIs, with tokens and retries.
 #pragma once
 
-#include <memory>
-#include <optional>
+#include <atomic>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "bigquery/http.h"
+#include "bigquery/reply.h"
 #include "bigquery/session.h"
-#include "core/error.h"
 #include "core/json.h"
 
 namespace bqhaul {
 
-class Http;
+// Names and values, not yet encoded. Those with an empty value are left out.
+using UrlQuery = std::vector<std::pair<std::string, std::string>>;
 
-// One segment of a path, percent-encoded.
-std::string UrlEncode(std::string_view text);
+std::string WithQuery(std::string url, const UrlQuery& query);
 
 // "projects/p/datasets/d/tables/t", encoded.
 std::string TablePath(std::string_view project, std::string_view dataset, std::string_view table);
 
-// A call may be sent several times, so it must be safe to repeat.
+// A call to BigQuery. It may be sent several times, so it must be safe to repeat.
 struct Call {
   std::string method = "GET";
   std::string path;  // Under bigquery/v2/, encoded.
-  std::vector<std::pair<std::string, std::string>>
-      query;         // Not encoded. Empty values are left out.
+  UrlQuery query;
   std::string body;  // JSON, or empty.
   std::string if_match;
 };
 
-struct Reply {
-  int status = 0;
-  std::string body;
-  std::string reason;   // Of an error, such as "notFound". It may be empty.
-  std::string message;  // Of an error.
-
-  bool ok() const { return status >= 200 && status < 300; }
-};
-
-// The error that a reply which is not ok stands for. `doing` reads like "reading sales.orders".
-Error RefusalOf(const Reply& reply, std::string_view doing);
-
-// The body as a JSON object. Throws kTryAgain if it is anything else.
-Json ParseReply(const Reply& reply, std::string_view doing);
-
 // Every member may be used from any thread, and throws kInterrupted soon after a request to stop.
 class Rest {
  public:
-  explicit Rest(const Session& session);
-  ~Rest();
+  explicit Rest(const Session& session) : session_(session) {}
 
   const Session& session() const { return session_; }
-  Http& http() const { return *http_; }
+
+  // Sends the request with a current token, and again with a new one if that is rejected.
+  Reply Try(const HttpRequest& request) const;
 
   // Gives the first reply that trying again would not change, error or not. Throws kTryAgain when
   // transient faults outlast the retry time.
+  Reply Send(const HttpRequest& request, std::string_view doing) const;
   Reply Send(const Call& call, std::string_view doing) const;
 
   // Send, then ParseReply or throw RefusalOf.
@@ -65,7 +51,7 @@ class Rest {
 
  private:
   const Session& session_;
-  std::unique_ptr<Http> http_;
+  mutable std::atomic<bool> reached_ = false;
 };
 
 }  // namespace bqhaul

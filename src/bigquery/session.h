@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include "core/connection.h"
@@ -11,6 +12,12 @@
 namespace bqhaul {
 
 class Credentials;
+class Http;
+
+inline constexpr const char* kBigQueryEndpoint = "https://bigquery.googleapis.com";
+
+// The value of an environment variable, or empty.
+std::string Environment(const char* name);
 
 // Every member may be used from any thread.
 class Session {
@@ -20,26 +27,40 @@ class Session {
   ~Session();
 
   // With defaults filled in: endpoints, which end in no slash, the chunk size and the retry time.
+  // Whoever names BigQuery's endpoint gets no default for the others, so that a run against an
+  // emulator never reaches Google.
   const Connection& connection() const { return connection_; }
   Monitor& monitor() const { return monitor_; }
+  Http& http() const { return *http_; }
 
   // Null under --auth none.
   Credentials* credentials() const { return credentials_.get(); }
 
-  // The project that runs jobs: --project, $GOOGLE_CLOUD_PROJECT or the credentials' own. Empty if
-  // none of them names one.
-  const std::string& project() const { return connection_.project; }
+  // The project that runs jobs: --project, $GOOGLE_CLOUD_PROJECT, the credentials' own, or else
+  // the first `fallback` offered. Throws kUsage if there is none.
+  std::string project(const std::string& fallback = {}) const;
+
+  // Whose API quotas are spent. Empty leaves that to Google.
+  const std::string& quota_project() const { return connection_.quota_project; }
 
  private:
   Connection connection_;
   Monitor& monitor_;
+  std::unique_ptr<Http> http_;
   std::unique_ptr<Credentials> credentials_;
+  mutable std::mutex mutex_;
+  mutable std::string project_;
 };
+
+// A server that has never been reached is more likely misnamed than down, so it gets this long.
+inline constexpr std::chrono::seconds kFirstContactPatience{3};
 
 // The waits between tries of one operation: doubling, with jitter, for the session's retry time.
 class Backoff {
  public:
   explicit Backoff(const Session& session);
+  // For less time than the session's.
+  Backoff(const Session& session, std::chrono::seconds patience);
 
   // Sleeps, or returns false if the time is spent. Throws kInterrupted on a request to stop.
   bool Wait();
@@ -49,8 +70,9 @@ class Backoff {
 
  private:
   const Session& session_;
-  std::chrono::steady_clock::time_point deadline_;
-  std::chrono::milliseconds next_{};
+  std::chrono::milliseconds patience_;
+  std::chrono::steady_clock::time_point first_failure_;
+  std::chrono::milliseconds next_{};  // Zero before the first failure.
 };
 
 }  // namespace bqhaul

@@ -12,6 +12,8 @@
 
 namespace bqhaul {
 
+class Cloud;
+
 using TextRow = std::vector<std::optional<std::string>>;
 
 // Any number of threads may call at once. A call repeats itself through passing faults, and then
@@ -53,6 +55,9 @@ class Warehouse {
   virtual std::vector<TextRow> GetQueryRows(const JobRef& ref) = 0;
 
   virtual std::unique_ptr<Reader> NewReader() = 0;
+
+  // Null for a local warehouse.
+  virtual Cloud* cloud() { return nullptr; }
 };
 
 }  // namespace bqhaul

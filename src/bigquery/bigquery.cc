@@ -1,0 +1,242 @@
+#include "bigquery/bigquery.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "bigquery/credentials.h"
+#include "bigquery/gcs.h"
+#include "bigquery/job_request.h"
+#include "bigquery/reader.h"
+#include "bigquery/rest.h"
+#include "bigquery/storage_write.h"
+#include "bigquery/upload.h"
+#include "core/text.h"
+#include "warehouse/cloud.h"
+
+namespace bqhaul {
+namespace {
+
+constexpr int kConflict = 409;
+constexpr int kStaleEtag = 412;
+
+std::string PathOf(const DatasetRef& ref) {
+  return fmt::format("projects/{}/datasets/{}", UrlEncode(ref.project), UrlEncode(ref.dataset));
+}
+
+std::string PathOf(const TableRef& ref) { return TablePath(ref.project, ref.dataset, ref.table); }
+
+void ExpectOk(const Reply& reply, std::string_view doing) {
+  if (!reply.ok()) throw RefusalOf(reply, doing);
+}
+
+template <typename FromJson>
+auto ResourceOf(const Reply& reply, std::string_view doing, FromJson from_json) {
+  ExpectOk(reply, doing);
+  try {
+    return from_json(ParseReply(reply, doing));
+  } catch (const Json::exception& error) {
+    throw Error(ErrorCode::kTryAgain,
+                fmt::format("{}: the answer is malformed: {}", doing, Printable(error.what())));
+  }
+}
+
+class BigQuery : public Warehouse, public Cloud {
+ public:
+  BigQuery(const Connection& connection, Monitor& monitor) : session_(connection, monitor) {}
+
+  std::string name() const override {
+    const std::string& endpoint = session_.connection().endpoint;
+    return endpoint == kBigQueryEndpoint ? "BigQuery" : "BigQuery at " + endpoint;
+  }
+
+  bool is_local() const override { return false; }
+
+  TableRef Resolve(TableRef ref) override {
+    const std::string billed = session_.project(ref.project);
+    if (ref.project.empty()) ref.project = billed;
+    return ref;
+  }
+
+  std::optional<Dataset> GetDataset(const DatasetRef& ref) override {
+    const std::string doing = "looking up the dataset " + Describe(ref);
+    const Reply reply = rest_.Send(Call{.path = PathOf(ref)}, doing);
+    if (IsNotFound(reply)) return std::nullopt;
+    return ResourceOf(reply, doing, DatasetFromJson);
+  }
+
+  void CreateDataset(const Dataset& dataset) override {
+    const std::string doing = "creating the dataset " + Describe(dataset.ref);
+    const Reply reply =
+        rest_.Send(Call{.method = "POST",
+                        .path = fmt::format("projects/{}/datasets", UrlEncode(dataset.ref.project)),
+                        .body = Dump(DatasetToJson(dataset))},
+                   doing);
+    if (reply.status != kConflict) ExpectOk(reply, doing);
+  }
+
+  std::optional<Table> GetTable(const TableRef& ref) override {
+    const std::string doing = "looking up " + Describe(ref);
+    const Reply reply = rest_.Send(Call{.path = PathOf(ref)}, doing);
+    if (IsNotFound(reply)) return std::nullopt;
+    return ResourceOf(reply, doing, TableFromJson);
+  }
+
+  bool CreateTable(const Table& table) override {
+    const std::string doing = "creating " + Describe(table.ref);
+    const Reply reply = rest_.Send(Call{.method = "POST",
+                                        .path = PathOf(table.ref.parent()) + "/tables",
+                                        .body = Dump(TableToJson(table))},
+                                   doing);
+    if (reply.status != kConflict) ExpectOk(reply, doing);
+    return reply.ok();
+  }
+
+  bool PatchTable(const Table& before, const Table& after) override {
+    const std::string doing = "changing the definition of " + Describe(before.ref);
+    const Reply reply = rest_.Send(Call{.method = "PATCH",
+                                        .path = PathOf(before.ref),
+                                        .body = Dump(TablePatchToJson(before, after)),
+                                        .if_match = before.etag},
+                                   doing);
+    if (reply.status != kStaleEtag) ExpectOk(reply, doing);
+    return reply.ok();
+  }
+
+  void DeleteTable(const TableRef& ref) override {
+    const std::string doing = "deleting " + Describe(ref);
+    const Reply reply = rest_.Send(Call{.method = "DELETE", .path = PathOf(ref)}, doing);
+    if (!IsNotFound(reply)) ExpectOk(reply, doing);
+  }
+
+  bool HasRowAccessPolicies(const TableRef& ref) override {
+    const std::string doing = "listing the row access policies of " + Describe(ref);
+    const Reply reply = rest_.Send(
+        Call{.path = PathOf(ref) + "/rowAccessPolicies", .query = {{"pageSize", "1"}}}, doing);
+    // Some emulators lack the method.
+    if (reply.status == 404 || reply.status == 501) return false;
+    if (reply.reason == "accessDenied") return IsFilteredByRow(ref);
+    return ResourceOf(reply, doing, [](const Json& list) {
+      return !list.value("rowAccessPolicies", Json::array()).empty();
+    });
+  }
+
+  std::optional<JobStatus> InsertJob(const Job& job) override {
+    const auto* load = std::get_if<LoadJob>(&job.action);
+    const Upload* file = load != nullptr ? std::get_if<Upload>(&load->source) : nullptr;
+    const std::string doing =
+        file != nullptr ? "uploading to " + Describe(load->destination) : "starting a job";
+    std::string request = JobRequest(job, project());
+    const Reply reply =
+        file != nullptr
+            ? UploadJob(job.ref, std::move(request), *file, doing)
+            : rest_.Send(Call{.method = "POST", .path = JobsPath(), .body = std::move(request)}, doing);
+    if (reply.status == kConflict) return std::nullopt;
+    return StatusOf(reply, job.ref, doing);
+  }
+
+  std::optional<JobStatus> GetJob(const JobRef& ref) override {
+    const std::optional<Reply> reply = FindJob(ref);
+    if (!reply) return std::nullopt;
+    return StatusOf(*reply, ref, "looking up the job " + ref.id);
+  }
+
+  std::vector<TextRow> GetQueryRows(const JobRef& ref) override {
+    const std::string doing = "reading the result of the job " + ref.id;
+    const std::string path = fmt::format("projects/{}/queries/{}", UrlEncode(project()), UrlEncode(ref.id));
+    std::vector<TextRow> rows;
+    const auto take_page = [&rows](const Json& page) {
+      for (const Json& row : page.value("rows", Json::array())) {
+        TextRow& cells = rows.emplace_back();
+        for (const Json& cell : row.at("f")) {
+          cells.emplace_back();
+          if (!cell.value("v", Json()).is_null()) cells.back() = cell["v"].get<std::string>();
+        }
+      }
+      return TextOf(page, "pageToken");
+    };
+    std::string token;
+    do {
+      const Call call{.path = path, .query = {{"location", ref.location}, {"pageToken", token}}};
+      token = ResourceOf(rest_.Send(call, doing), doing, take_page);
+    } while (!token.empty());
+    return rows;
+  }
+
+  std::unique_ptr<Reader> NewReader() override { return BigQueryReader(rest_, *this); }
+
+  Cloud* cloud() override { return this; }
+  ObjectStore& objects() override { return *objects_; }
+  WriteStreams& streams() override { return *streams_; }
+  std::string project() override { return session_.project(); }
+
+  std::string Identity() override {
+    return session_.credentials() != nullptr ? session_.credentials()->Identity() : "";
+  }
+
+  std::optional<std::vector<std::string>> Granted(
+      const TableRef& table, const std::vector<std::string>& permissions) override {
+    const std::string doing = "testing permissions on " + Describe(table);
+    const Reply reply = rest_.Send(Call{.method = "POST",
+                                        .path = PathOf(table) + ":testIamPermissions",
+                                        .body = Dump({{"permissions", permissions}})},
+                                   doing);
+    if (!reply.ok()) return std::nullopt;
+    return ResourceOf(reply, doing, [](const Json& answer) {
+      return answer.value("permissions", std::vector<std::string>());
+    });
+  }
+
+ private:
+  std::string JobsPath() { return fmt::format("projects/{}/jobs", UrlEncode(project())); }
+
+  std::optional<Reply> FindJob(const JobRef& ref) {
+    Reply reply = rest_.Send(
+        Call{.path = JobsPath() + "/" + UrlEncode(ref.id), .query = {{"location", ref.location}}},
+        "looking up the job " + ref.id);
+    if (IsNotFound(reply)) return std::nullopt;
+    return reply;
+  }
+
+  Reply UploadJob(const JobRef& ref, std::string request, const Upload& file, std::string_view doing) {
+    const std::string url = fmt::format("{}/upload/bigquery/v2/{}?uploadType=resumable",
+                                        session_.connection().endpoint, JobsPath());
+    return SendUpload(rest_, {url, std::move(request), FileBody(file), [&] { return FindJob(ref); }}, doing);
+  }
+
+  static JobStatus StatusOf(const Reply& reply, const JobRef& ref, std::string_view doing) {
+    JobStatus status = ResourceOf(reply, doing, JobStatusFromJson);
+    if (status.ref.id.empty()) status.ref.id = ref.id;
+    if (status.ref.location.empty()) status.ref.location = ref.location;
+    return status;
+  }
+
+  // The usual grant cannot list policies, but the statistics of a query say whether any applied.
+  bool IsFilteredByRow(const TableRef& ref) {
+    const QueryJob query{.sql = fmt::format("SELECT 1 FROM `{}`", Describe(ref.whole())), .dry_run = true};
+    const Reply reply = rest_.Send(
+        Call{.method = "POST", .path = JobsPath(), .body = JobRequest({.action = query}, project())},
+        "looking for row access policies on " + Describe(ref));
+    const Json::json_pointer applied("/statistics/rowLevelSecurityStatistics/rowLevelSecurityApplied");
+    const Json job = Json::parse(reply.body, nullptr, false);
+    if (job.contains(applied) && job[applied] == true) return true;
+    session_.monitor().Warn(fmt::format(
+        "without bigquery.rowAccessPolicies.list it is not certain that {} has no row access "
+        "policies. Replacing a table drops them; --mode delete-in-advance keeps them",
+        Describe(ref)));
+    return false;
+  }
+
+  Session session_;
+  Rest rest_{session_};
+  std::unique_ptr<ObjectStore> objects_ = CloudStorage(rest_);
+  std::unique_ptr<WriteStreams> streams_ = StorageWrite(session_);
+};
+
+}  // namespace
+
+std::unique_ptr<Warehouse> BigQueryWarehouse(const Connection& connection, Monitor& monitor) {
+  return std::make_unique<BigQuery>(connection, monitor);
+}
+
+}  // namespace bqhaul
