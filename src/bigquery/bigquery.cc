@@ -130,7 +130,8 @@ class BigQuery : public Warehouse, public Cloud {
     const Reply reply =
         file != nullptr
             ? UploadJob(job.ref, std::move(request), *file, doing)
-            : rest_.Send(Call{.method = "POST", .path = JobsPath(), .body = std::move(request)}, doing);
+            : rest_.Send(Call{.method = "POST", .path = JobsPath(), .body = std::move(request)},
+                         doing);
     if (reply.status == kConflict) return std::nullopt;
     return StatusOf(reply, job.ref, doing);
   }
@@ -143,7 +144,8 @@ class BigQuery : public Warehouse, public Cloud {
 
   std::vector<TextRow> GetQueryRows(const JobRef& ref) override {
     const std::string doing = "reading the result of the job " + ref.id;
-    const std::string path = fmt::format("projects/{}/queries/{}", UrlEncode(project()), UrlEncode(ref.id));
+    const std::string path =
+        fmt::format("projects/{}/queries/{}", UrlEncode(project()), UrlEncode(ref.id));
     std::vector<TextRow> rows;
     const auto take_page = [&rows](const Json& page) {
       for (const Json& row : page.value("rows", Json::array())) {
@@ -198,10 +200,12 @@ class BigQuery : public Warehouse, public Cloud {
     return reply;
   }
 
-  Reply UploadJob(const JobRef& ref, std::string request, const Upload& file, std::string_view doing) {
+  Reply UploadJob(const JobRef& ref, std::string request, const Upload& file,
+                  std::string_view doing) {
     const std::string url = fmt::format("{}/upload/bigquery/v2/{}?uploadType=resumable",
                                         session_.connection().endpoint, JobsPath());
-    return SendUpload(rest_, {url, std::move(request), FileBody(file), [&] { return FindJob(ref); }}, doing);
+    return SendUpload(
+        rest_, {url, std::move(request), FileBody(file), [&] { return FindJob(ref); }}, doing);
   }
 
   static JobStatus StatusOf(const Reply& reply, const JobRef& ref, std::string_view doing) {
@@ -213,11 +217,14 @@ class BigQuery : public Warehouse, public Cloud {
 
   // The usual grant cannot list policies, but the statistics of a query say whether any applied.
   bool IsFilteredByRow(const TableRef& ref) {
-    const QueryJob query{.sql = fmt::format("SELECT 1 FROM `{}`", Describe(ref.whole())), .dry_run = true};
+    const QueryJob query{.sql = fmt::format("SELECT 1 FROM `{}`", Describe(ref.whole())),
+                         .dry_run = true};
     const Reply reply = rest_.Send(
-        Call{.method = "POST", .path = JobsPath(), .body = JobRequest({.action = query}, project())},
+        Call{
+            .method = "POST", .path = JobsPath(), .body = JobRequest({.action = query}, project())},
         "looking for row access policies on " + Describe(ref));
-    const Json::json_pointer applied("/statistics/rowLevelSecurityStatistics/rowLevelSecurityApplied");
+    const Json::json_pointer applied(
+        "/statistics/rowLevelSecurityStatistics/rowLevelSecurityApplied");
     const Json job = Json::parse(reply.body, nullptr, false);
     if (job.contains(applied) && job[applied] == true) return true;
     session_.monitor().Warn(fmt::format(

@@ -23,7 +23,8 @@ constexpr const char* kHowToLogIn =
     "To try bqhaul without an account: --local warehouse.duckdb";
 
 Error NoCredentials(std::string_view why) {
-  return {ErrorCode::kRefused, fmt::format("no Google credentials were found: {}", why), kHowToLogIn};
+  return {ErrorCode::kRefused, fmt::format("no Google credentials were found: {}", why),
+          kHowToLogIn};
 }
 
 struct Found {
@@ -50,14 +51,15 @@ Found FindCredentials(const Connection& connection) {
   }
   if (const std::string path = Environment("GOOGLE_APPLICATION_CREDENTIALS"); !path.empty()) {
     if (Trim(path).starts_with('{') || access(path.c_str(), F_OK) == 0) return FromFile(path);
-    throw NoCredentials(
-        fmt::format("GOOGLE_APPLICATION_CREDENTIALS names {}, which is not there", Printable(path)));
+    throw NoCredentials(fmt::format("GOOGLE_APPLICATION_CREDENTIALS names {}, which is not there",
+                                    Printable(path)));
   }
   std::string folder = Environment("CLOUDSDK_CONFIG");
   if (folder.empty()) folder = Environment("HOME") + "/.config/gcloud";
   const std::string login = folder + "/application_default_credentials.json";
   if (access(login.c_str(), F_OK) == 0) return FromFile(login);
-  if (EqualsIgnoringCase(Environment("NO_GCE_CHECK"), "true")) throw NoCredentials("nobody is logged in");
+  if (EqualsIgnoringCase(Environment("NO_GCE_CHECK"), "true"))
+    throw NoCredentials("nobody is logged in");
   return {};
 }
 
@@ -78,15 +80,17 @@ Error ErrorOf(const Grant& grant) {
   }
   const bool impersonation = why.find("iam.serviceAccounts") != std::string::npos;
   return {ErrorCode::kRefused, fmt::format("{}: {}", kDoing, Printable(why)),
-          impersonation ? "Impersonating takes roles/iam.serviceAccountTokenCreator on that account."
-                        : std::string("The credentials may have expired or been revoked.\n") + kHowToLogIn};
+          impersonation
+              ? "Impersonating takes roles/iam.serviceAccountTokenCreator on that account."
+              : std::string("The credentials may have expired or been revoked.\n") + kHowToLogIn};
 }
 
 }  // namespace
 
 Credentials::Credentials(const Session& session) : session_(session) {
   const Found found = FindCredentials(session.connection());
-  source_ = NewTokenSource(found.text, found.origin, session.connection().impersonate, session.http());
+  source_ =
+      NewTokenSource(found.text, found.origin, session.connection().impersonate, session.http());
   from_metadata_ = found.text.empty();
   const Json file = Json::parse(found.text, nullptr, false);
   project_ = TextOf(file, "project_id");
@@ -116,7 +120,8 @@ void Credentials::Refresh() {
     }
     if (!token_.empty() && std::chrono::system_clock::now() < expiry_) return;
     const Reply& reply = grant.last_reply;
-    if (from_metadata_ && !ever_refreshed_ && (reply.fault != HttpFault::kNone || reply.status == 404)) {
+    if (from_metadata_ && !ever_refreshed_ &&
+        (reply.fault != HttpFault::kNone || reply.status == 404)) {
       throw NoCredentials("nobody is logged in, and no metadata server offers an account");
     }
     const bool never_reached = !ever_refreshed_ && reply.fault == HttpFault::kUnreachable;

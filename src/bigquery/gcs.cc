@@ -54,8 +54,9 @@ Error Refusal(const Reply& reply, std::string_view doing) {
   Error error = RefusalOf(reply, doing);
   if (reply.status == 404) error.hint = "Check the bucket's name.";
   if (reply.reason == "forbidden") {
-    error.hint = "Reading objects takes roles/storage.objectViewer on the bucket, and staging "
-                 "there takes roles/storage.objectUser.";
+    error.hint =
+        "Reading objects takes roles/storage.objectViewer on the bucket, and staging "
+        "there takes roles/storage.objectUser.";
   }
   return error;
 }
@@ -97,23 +98,27 @@ class Download : public ByteReader {
     const std::string doing = "reading " + Printable(object_.ref.uri());
     const std::int64_t size = std::min(kDownloadSize, object_.size - first);
     // Only a client that accepts gzip is given the stored bytes of a compressed object.
-    Reply reply = rest_.Send({.url = url_,
-                              .headers = {fmt::format("Range: bytes={}-{}", first, first + size - 1),
-                                          "Accept-Encoding: gzip"},
-                              .decompress = false},
-                             doing);
+    Reply reply =
+        rest_.Send({.url = url_,
+                    .headers = {fmt::format("Range: bytes={}-{}", first, first + size - 1),
+                                "Accept-Encoding: gzip"},
+                    .decompress = false},
+                   doing);
     if (reply.status == 404) {
       throw InputError({object_.ref.uri()}, "the object was replaced or deleted during the load");
     }
     if (!reply.ok()) throw Refusal(reply, doing);
     // A server may ignore the range, and send everything.
-    if (reply.status == 200 && std::ssize(reply.body) == object_.size) return reply.body.substr(first);
+    if (reply.status == 200 && std::ssize(reply.body) == object_.size)
+      return reply.body.substr(first);
     if (std::ssize(reply.body) != size) throw Damaged();
     return std::move(reply.body);
   }
 
   Error Damaged() const {
-    return {ErrorCode::kTryAgain, "the bytes that arrived do not match the object's checksum", {},
+    return {ErrorCode::kTryAgain,
+            "the bytes that arrived do not match the object's checksum",
+            {},
             {object_.ref.uri()}};
   }
 
@@ -166,18 +171,18 @@ class Store : public ObjectStore {
     const HttpBody content = FileBody(file);
     // Cloud Storage refuses an object that does not match the checksum that it was told.
     const std::string checksum = ChecksumOf(content);
-    const Reply reply = SendUpload(
-        rest_,
-        {.url = WithQuery(UrlOf(ref.bucket, "/upload") + "/o",
-                          {{"uploadType", "resumable"}, {"name", ref.name}}),
-         .metadata = Dump({{"name", ref.name}, {"crc32c", checksum}}),
-         .content = content,
-         .find_result = [&]() -> std::optional<Reply> {
-           Reply found = rest_.Send({.url = UrlOf(ref)}, doing);
-           if (!found.ok()) return std::nullopt;
-           return found;
-         }},
-        doing);
+    const Reply reply =
+        SendUpload(rest_,
+                   {.url = WithQuery(UrlOf(ref.bucket, "/upload") + "/o",
+                                     {{"uploadType", "resumable"}, {"name", ref.name}}),
+                    .metadata = Dump({{"name", ref.name}, {"crc32c", checksum}}),
+                    .content = content,
+                    .find_result = [&]() -> std::optional<Reply> {
+                      Reply found = rest_.Send({.url = UrlOf(ref)}, doing);
+                      if (!found.ok()) return std::nullopt;
+                      return found;
+                    }},
+                   doing);
     if (!reply.ok()) throw Refusal(reply, doing);
     const Object stored = ObjectOf(ref.bucket, ParseReply(reply, doing));
     if (stored.crc32c != checksum || stored.size != file.size) {
@@ -186,12 +191,15 @@ class Store : public ObjectStore {
   }
 
   void Delete(const ObjectRef& ref) override {
-    const HttpRequest request{
-        .method = "DELETE", .url = UrlOf(ref), .despite_stop = true, .timeout_seconds = kDeleteSeconds};
+    const HttpRequest request{.method = "DELETE",
+                              .url = UrlOf(ref),
+                              .despite_stop = true,
+                              .timeout_seconds = kDeleteSeconds};
     for (int tries = 1;; ++tries) {
       const Reply reply = rest_.Try(request);
       if (reply.ok() || reply.status == 404) return;
-      if (!IsTransient(reply) || tries == kDeleteTries || rest_.session().monitor().stop_requested()) {
+      if (!IsTransient(reply) || tries == kDeleteTries ||
+          rest_.session().monitor().stop_requested()) {
         throw Refusal(reply, "deleting " + Printable(ref.uri()));
       }
       std::this_thread::sleep_for(std::chrono::milliseconds(50 << tries));
@@ -203,7 +211,8 @@ class Store : public ObjectStore {
     const std::string doing = "testing permissions on gs://" + Printable(bucket);
     UrlQuery query;
     for (const std::string& permission : permissions) query.emplace_back("permissions", permission);
-    const Reply reply = rest_.Send({.url = WithQuery(UrlOf(bucket) + "/iam/testPermissions", query)}, doing);
+    const Reply reply =
+        rest_.Send({.url = WithQuery(UrlOf(bucket) + "/iam/testPermissions", query)}, doing);
     if (reply.reason == "notFound") throw Refusal(reply, doing);
     if (!reply.ok()) return std::nullopt;
     std::vector<std::string> granted;
@@ -223,13 +232,17 @@ class Store : public ObjectStore {
     return fmt::format("{}{}/storage/v1/b/{}", endpoint, root, UrlEncode(bucket));
   }
 
-  std::string UrlOf(const ObjectRef& ref) const { return UrlOf(ref.bucket) + "/o/" + UrlEncode(ref.name); }
+  std::string UrlOf(const ObjectRef& ref) const {
+    return UrlOf(ref.bucket) + "/o/" + UrlEncode(ref.name);
+  }
 
   const Rest& rest_;
 };
 
 }  // namespace
 
-std::unique_ptr<ObjectStore> CloudStorage(const Rest& rest) { return std::make_unique<Store>(rest); }
+std::unique_ptr<ObjectStore> CloudStorage(const Rest& rest) {
+  return std::make_unique<Store>(rest);
+}
 
 }  // namespace bqhaul

@@ -46,11 +46,13 @@ std::string ProxyFor(const Session& session, std::string_view host, bool tls) {
 std::string HintFor(grpc::StatusCode code) {
   switch (code) {
     case grpc::StatusCode::UNAUTHENTICATED:
-      return "Log in again with `gcloud auth application-default login`, or give --credentials FILE.";
+      return "Log in again with `gcloud auth application-default login`, or give --credentials "
+             "FILE.";
     case grpc::StatusCode::PERMISSION_DENIED:
       return "`bqhaul check TABLE` says who you are and which permissions are missing.";
     case grpc::StatusCode::UNAVAILABLE:
-      return "Check the network, and --storage-endpoint, --proxy and SSL_CERT_FILE if you use them.";
+      return "Check the network, and --storage-endpoint, --proxy and SSL_CERT_FILE if you use "
+             "them.";
     default:
       return {};
   }
@@ -66,7 +68,8 @@ std::shared_ptr<grpc::Channel> OpenChannel(const Session& session) {
   }
   const bool tls = origin.starts_with("https");
   std::string target(origin.substr(origin.find("://") + 3));
-  if (target.find(':') == std::string::npos || target.ends_with(']')) target += tls ? ":443" : ":80";
+  if (target.find(':') == std::string::npos || target.ends_with(']'))
+    target += tls ? ":443" : ":80";
 
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);

@@ -87,7 +87,8 @@ class Http::Handle {
   HttpResponse Send(const HttpRequest& request, const Http& http) {
     Transfer transfer{request.body};
     Owned<curl_slist, curl_slist_free_all> headers(curl_slist_append(nullptr, "Expect:"));
-    for (const std::string& header : request.headers) curl_slist_append(headers.get(), header.c_str());
+    for (const std::string& header : request.headers)
+      curl_slist_append(headers.get(), header.c_str());
     Configure(request, http);
     Set(CURLOPT_HTTPHEADER, headers.get());
     Set(CURLOPT_READDATA, &transfer);
@@ -142,7 +143,8 @@ class Http::Handle {
     Set(CURLOPT_WRITEFUNCTION, OnWrite);
     Set(CURLOPT_ERRORBUFFER, detail_.data());
 
-    if (request.direct || !http.proxy_.empty()) Set(CURLOPT_PROXY, request.direct ? "" : http.proxy_.c_str());
+    if (request.direct || !http.proxy_.empty())
+      Set(CURLOPT_PROXY, request.direct ? "" : http.proxy_.c_str());
     if (!http.roots_.empty()) {
       Set(CURLOPT_CAINFO, http.roots_.c_str());
       Set(CURLOPT_PROXY_CAINFO, http.roots_.c_str());
@@ -204,7 +206,8 @@ std::string_view OriginOf(std::string_view url) {
 }
 
 std::string TrustedRoots() {
-  if (const char* named = std::getenv("SSL_CERT_FILE"); named != nullptr && *named != 0) return named;
+  if (const char* named = std::getenv("SSL_CERT_FILE"); named != nullptr && *named != 0)
+    return named;
   // The libraries' own paths lie in the environment where they were built, which may be gone.
   for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
                            "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {

@@ -25,7 +25,8 @@ Json Configuration(const LoadJob& job) {
                {"sourceFormat", NameOf(job.format)},
                {"createDisposition", job.create ? "CREATE_IF_NEEDED" : "CREATE_NEVER"},
                {"writeDisposition", NameOf(job.write)}};
-  if (const auto* uris = std::get_if<std::vector<std::string>>(&job.source)) load["sourceUris"] = *uris;
+  if (const auto* uris = std::get_if<std::vector<std::string>>(&job.source))
+    load["sourceUris"] = *uris;
   if (job.schema) load["schema"]["fields"] = SchemaToJson(*job.schema);
   if (job.evolve) load["schemaUpdateOptions"] = {"ALLOW_FIELD_ADDITION", "ALLOW_FIELD_RELAXATION"};
   if (job.create) AddLayoutToJson(job.layout, load);
@@ -70,7 +71,8 @@ std::string JobRequest(const Job& job, const std::string& project) {
   Json request = {{"jobReference", {{"projectId", project}}}};
   if (!job.ref.id.empty()) request["jobReference"]["jobId"] = job.ref.id;
   if (!job.ref.location.empty()) request["jobReference"]["location"] = job.ref.location;
-  Json configuration = std::visit([](const auto& action) { return Configuration(action); }, job.action);
+  Json configuration =
+      std::visit([](const auto& action) { return Configuration(action); }, job.action);
   if (!job.labels.empty()) configuration["labels"] = job.labels;
   request["configuration"] = std::move(configuration);
   return Dump(request);

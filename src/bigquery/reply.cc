@@ -64,7 +64,8 @@ std::string HintFor(const Reply& reply) {
 }  // namespace
 
 Reply ReadReply(HttpResponse response) {
-  Reply reply{response.fault, response.status, std::move(response.headers), std::move(response.body)};
+  Reply reply{response.fault, response.status, std::move(response.headers),
+              std::move(response.body)};
   if (reply.fault != HttpFault::kNone) reply.message = std::move(reply.body);
   if (reply.status < 400) return reply;
   const Json body = Json::parse(reply.body, nullptr, false);
@@ -84,9 +85,8 @@ bool IsTransient(const Reply& reply) {
   if (reply.reason == "quotaExceeded") return false;
   // A rate limit comes as 403, like a lack of permission.
   return reply.reason == "rateLimitExceeded" || reply.reason == "userRateLimitExceeded" ||
-         reply.reason == "backendError" || reply.reason == "internalError" ||
-         reply.status == 408 || reply.status == 429 || reply.status == 500 ||
-         (reply.status >= 502 && reply.status <= 504);
+         reply.reason == "backendError" || reply.reason == "internalError" || reply.status == 408 ||
+         reply.status == 429 || reply.status == 500 || (reply.status >= 502 && reply.status <= 504);
 }
 
 bool IsNotFound(const Reply& reply) {
@@ -94,7 +94,8 @@ bool IsNotFound(const Reply& reply) {
 }
 
 Error RefusalOf(const Reply& reply, std::string_view doing) {
-  std::string message = fmt::format("{}: {}", doing, Printable(reply.message.substr(0, kLongestMessage)));
+  std::string message =
+      fmt::format("{}: {}", doing, Printable(reply.message.substr(0, kLongestMessage)));
   if (reply.message.empty()) {
     message += fmt::format("the server answered HTTP {}", reply.status);
   } else if (reply.status != 0) {

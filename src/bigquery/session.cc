@@ -56,7 +56,8 @@ Connection WithDefaults(Connection connection) {
   fill(connection.quota_project, Environment("GOOGLE_CLOUD_QUOTA_PROJECT"));
   if (connection.retry_seconds <= 0) connection.retry_seconds = kDefaultRetrySeconds;
   if (connection.chunk_size <= 0) connection.chunk_size = kDefaultChunkSize;
-  connection.chunk_size = std::max(kChunkQuantum, connection.chunk_size / kChunkQuantum * kChunkQuantum);
+  connection.chunk_size =
+      std::max(kChunkQuantum, connection.chunk_size / kChunkQuantum * kChunkQuantum);
   return connection;
 }
 
@@ -76,7 +77,8 @@ Session::Session(Connection connection, Monitor& monitor)
   CheckName(connection_.impersonate, "--impersonate");
   if (connection_.auth == Auth::kGoogle) {
     credentials_ = std::make_unique<Credentials>(*this);
-    if (connection_.quota_project.empty()) connection_.quota_project = credentials_->quota_project();
+    if (connection_.quota_project.empty())
+      connection_.quota_project = credentials_->quota_project();
   }
   CheckName(connection_.quota_project, "the quota project");
 }

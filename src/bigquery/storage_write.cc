@@ -47,7 +47,8 @@ struct IpcFile {
 
 IpcFile FindMessages(const Upload& file) {
   const auto get = [](auto result) {
-    if (!result.ok()) throw Error(ErrorCode::kInternal, "reading a part: " + result.status().message());
+    if (!result.ok())
+      throw Error(ErrorCode::kInternal, "reading a part: " + result.status().message());
     return *std::move(result);
   };
   const auto input = get(arrow::io::MemoryMappedFile::Open(file.path, arrow::io::FileMode::READ));
@@ -67,7 +68,8 @@ IpcFile FindMessages(const Upload& file) {
 }
 
 std::string ResourceName(const TableRef& table) {
-  return fmt::format("projects/{}/datasets/{}/tables/{}", table.project, table.dataset, table.table);
+  return fmt::format("projects/{}/datasets/{}/tables/{}", table.project, table.dataset,
+                     table.table);
 }
 
 // Decides, for one operation, whether a failure is worth another try.
@@ -83,8 +85,9 @@ class Retries {
       session_.credentials()->Reject(session_.credentials()->Token());
       return;
     }
-    const bool again = status.error_code() == grpc::NOT_FOUND ? new_table_.Wait()
-                                                              : IsTransient(status) && backoff_.Wait();
+    const bool again = status.error_code() == grpc::NOT_FOUND
+                           ? new_table_.Wait()
+                           : IsTransient(status) && backoff_.Wait();
     if (!again) ThrowStatus(session_, status, doing_);
   }
 
@@ -191,14 +194,16 @@ class Streams : public WriteStreams {
     create.set_parent(ResourceName(table));
     create.mutable_write_stream()->set_type(api::WriteStream::PENDING);
     std::string stream = Call(*stub, &Stub::CreateWriteStream, create, "parent", create.parent(),
-                              "opening a write stream").name();
+                              "opening a write stream")
+                             .name();
 
     Appender(session_, *stub, stream, messages).Run();
 
     api::FinalizeWriteStreamRequest finalize;
     finalize.set_name(stream);
     const std::int64_t held = Call(*stub, &Stub::FinalizeWriteStream, finalize, "name", stream,
-                                   "finalising a write stream").row_count();
+                                   "finalising a write stream")
+                                  .row_count();
     if (held != rows) {
       throw Error(ErrorCode::kTryAgain,
                   fmt::format("a write stream holds {} of the {} sent", held, Count(rows, "row")));
@@ -232,9 +237,10 @@ class Streams : public WriteStreams {
 
  private:
   template <typename Request, typename Response>
-  Response Call(Stub& stub, grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
-                const Request& request, std::string_view routing_key, std::string_view routing_value,
-                std::string doing) const {
+  Response Call(Stub& stub,
+                grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
+                const Request& request, std::string_view routing_key,
+                std::string_view routing_value, std::string doing) const {
     Retries retries(session_, std::move(doing));
     while (true) {
       GrpcCall call(session_, routing_key, routing_value);

@@ -116,7 +116,8 @@ class Client : public rest::RestClient {
     HttpRequest request{std::move(method), given.path(), {}, TextBody(std::move(body))};
     if (!route_.origin.empty()) request.url.replace(0, OriginOf(request.url).size(), route_.origin);
     if (!given.parameters().empty()) {
-      request.url += (request.url.find('?') == std::string::npos ? "?" : "&") + Encoded(given.parameters());
+      request.url +=
+          (request.url.find('?') == std::string::npos ? "?" : "&") + Encoded(given.parameters());
     }
     for (const auto& [name, values] : given.headers()) {
       request.headers.push_back(name + ": " + Join(values, ","));
@@ -204,7 +205,8 @@ class LibrarySource : public TokenSource {
     if (type == "authorized_user") {
       account_ = TextOf(file, "account").empty() ? "a user's login" : TextOf(file, "account");
       return std::make_shared<oauth::AuthorizedUserCredentials>(
-          Parsed(oauth::ParseAuthorizedUserCredentials(text, origin_)), cloud::Options(), Clients());
+          Parsed(oauth::ParseAuthorizedUserCredentials(text, origin_)), cloud::Options(),
+          Clients());
     }
     if (type == "external_account") {
       account_ = "an external account of " + TextOf(file, "audience");

@@ -98,7 +98,8 @@ class Uploader {
     const auto read = [this, first](std::int64_t offset, std::span<char> into) {
       upload_.content.read(first + offset, into);
       const std::int64_t end = first + offset + std::ssize(into);
-      if (end > counted_) rest_.session().monitor().bytes_sent += end - std::exchange(counted_, end);
+      if (end > counted_)
+        rest_.session().monitor().bytes_sent += end - std::exchange(counted_, end);
     };
     const std::string range = length == 0 ? "*" : fmt::format("{}-{}", first, first + length - 1);
     return rest_.Try({.method = "PUT",
@@ -109,7 +110,9 @@ class Uploader {
   }
 
   // Now and then a 400 comes in mid-upload and vanishes on a rerun. A second one is believed.
-  bool IsStray400(const Reply& reply) { return reply.status == 400 && !std::exchange(seen_400_, true); }
+  bool IsStray400(const Reply& reply) {
+    return reply.status == 400 && !std::exchange(seen_400_, true);
+  }
 
   void Wait(const Reply& reply) {
     if (backoff_.Wait()) return;

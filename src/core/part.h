@@ -11,8 +11,8 @@ namespace bqhaul {
 
 enum class PartFormat {
   kParquet,
-  kNdjson,  // In the spellings of BigQuery's load jobs.
-  kArrow,   // An IPC stream, in the types of the Storage Write API.
+  kNdjson,      // In the spellings of BigQuery's load jobs.
+  kArrow,       // An IPC stream, in the types of the Storage Write API.
   kParameters,  // Query parameter values, one row a line.
 };
 

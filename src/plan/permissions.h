@@ -1,0 +1,24 @@
+// The IAM permissions that a load needs.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "spec/load_spec.h"
+
+namespace bqhaul {
+
+// Where a permission must be granted.
+enum class Scope { kBilledProject, kTablesProject, kDataset, kTable, kBucket };
+
+struct Permission {
+  std::string_view name;
+  Scope scope = Scope::kDataset;
+  std::string_view purpose;
+  bool optional = false;  // The load works without it, and warns.
+};
+
+// For the spec's mode and road. One that is needed in two scopes comes twice.
+std::vector<Permission> PermissionsFor(const LoadSpec& spec);
+
+}  // namespace bqhaul
