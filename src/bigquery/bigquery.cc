@@ -122,18 +122,16 @@ class BigQuery : public Warehouse, public Cloud {
   }
 
   std::optional<JobStatus> InsertJob(const Job& job) override {
-    const auto* load = std::get_if<LoadJob>(&job.action);
-    const Upload* file = load != nullptr ? std::get_if<Upload>(&load->source) : nullptr;
-    const std::string doing =
-        file != nullptr ? "uploading to " + Describe(load->destination) : "starting a job";
-    std::string request = JobRequest(job, project());
-    const Reply reply =
-        file != nullptr
-            ? UploadJob(job.ref, std::move(request), *file, doing)
-            : rest_.Send(Call{.method = "POST", .path = JobsPath(), .body = std::move(request)},
-                         doing);
-    if (reply.status == kConflict) return std::nullopt;
-    return StatusOf(reply, job.ref, doing);
+    bool unsettled = false;
+    try {
+      const Reply reply = Submit(job, &unsettled);
+      if (reply.status == kConflict) return std::nullopt;
+      return StatusOf(reply, job.ref, "starting a job");
+    } catch (Error& error) {
+      const auto* query = std::get_if<QueryJob>(&job.action);
+      if (unsettled && (query == nullptr || !query->dry_run)) error.code = ErrorCode::kOutcomeUnknown;
+      throw;
+    }
   }
 
   std::optional<JobStatus> GetJob(const JobRef& ref) override {
@@ -200,12 +198,14 @@ class BigQuery : public Warehouse, public Cloud {
     return reply;
   }
 
-  Reply UploadJob(const JobRef& ref, std::string request, const Upload& file,
-                  std::string_view doing) {
-    const std::string url = fmt::format("{}/upload/bigquery/v2/{}?uploadType=resumable",
-                                        session_.connection().endpoint, JobsPath());
-    return SendUpload(
-        rest_, {url, std::move(request), FileBody(file), [&] { return FindJob(ref); }}, doing);
+  Reply Submit(const Job& job, bool* unsettled) {
+    std::string request = JobRequest(job, project());
+    const auto* load = std::get_if<LoadJob>(&job.action);
+    if (load == nullptr || !std::holds_alternative<Upload>(load->source)) {
+      return rest_.Send(Call{.method = "POST", .path = JobsPath(), .body = std::move(request)}, "starting a job", unsettled);
+    }
+    return SendUpload(rest_, {.url = fmt::format("{}/upload/bigquery/v2/{}?uploadType=resumable", session_.connection().endpoint, JobsPath()),
+      .metadata = std::move(request), .content = FileBody(std::get<Upload>(load->source)), .find_result = [&] { return FindJob(job.ref); }, .unsettled = unsettled}, "uploading to " + Describe(load->destination));
   }
 
   static JobStatus StatusOf(const Reply& reply, const JobRef& ref, std::string_view doing) {

@@ -32,7 +32,8 @@ struct HttpRequest {
   bool decompress = true;
   bool direct = false;        // Never through a proxy.
   bool despite_stop = false;  // For cleaning up.
-  int timeout_seconds = 0;    // Zero: for as long as bytes move.
+  int timeout_seconds = 0; // Zero: for as long as bytes move.
+ std::function<void()> on_sent; // Called each time that the last of the body goes out.
 };
 
 enum class HttpFault {

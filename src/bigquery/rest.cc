@@ -23,7 +23,7 @@ std::string TablePath(std::string_view project, std::string_view dataset, std::s
                      UrlEncode(table));
 }
 
-Reply Rest::Try(const HttpRequest& request) const {
+Reply Rest::Try(const HttpRequest& request, bool* unsettled) const {
   Credentials* credentials = session_.credentials();
   for (bool renewed = false;; renewed = true) {
     HttpRequest signed_request = request;
@@ -32,31 +32,37 @@ Reply Rest::Try(const HttpRequest& request) const {
     if (!session_.quota_project().empty()) {
       signed_request.headers.push_back("X-Goog-User-Project: " + session_.quota_project());
     }
-    Reply reply = ReadReply(session_.http().Send(signed_request));
+    // libcurl itself sends a request again if a kept connection closes with no reply.
+int sends = 0;
+const bool was_unsettled = unsettled != nullptr && *unsettled;
+if (unsettled != nullptr) { signed_request.on_sent = [&] { *unsettled = true; ++sends; }; }
+Reply reply = ReadReply(session_.http().Send(signed_request));
+const bool refused = reply.status >= 300 && reply.status < 500 && reply.status != 408;
+if (unsettled != nullptr && refused) *unsettled = was_unsettled || sends > 1;
     if (reply.fault != HttpFault::kUnreachable) reached_ = true;
     if (reply.status != 401 || credentials == nullptr || renewed) return reply;
     credentials->Reject(token);
   }
 }
 
-Reply Rest::Send(const HttpRequest& request, std::string_view doing) const {
+Reply Rest::Send(const HttpRequest& request, std::string_view doing, bool* unsettled) const {
   Backoff patient(session_);
   Backoff brief(session_, kFirstContactPatience);
   while (true) {
-    Reply reply = Try(request);
+    Reply reply = Try(request, unsettled);
     if (!IsTransient(reply)) return reply;
     if (!(reached_ ? patient : brief).Wait()) throw RefusalOf(reply, doing);
   }
 }
 
-Reply Rest::Send(const Call& call, std::string_view doing) const {
+Reply Rest::Send(const Call& call, std::string_view doing, bool* unsettled) const {
   HttpRequest request{
       .method = call.method,
       .url = WithQuery(session_.connection().endpoint + "/bigquery/v2/" + call.path, call.query),
       .body = TextBody(call.body)};
   if (!call.body.empty()) request.headers.emplace_back("Content-Type: application/json");
   if (!call.if_match.empty()) request.headers.push_back("If-Match: " + call.if_match);
-  return Send(request, doing);
+  return Send(request, doing, unsettled);
 }
 
 Json Rest::Fetch(const Call& call, std::string_view doing) const {

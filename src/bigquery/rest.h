@@ -39,12 +39,14 @@ class Rest {
   const Session& session() const { return session_; }
 
   // Sends the request with a current token, and again with a new one if that is rejected.
-  Reply Try(const HttpRequest& request) const;
+  // `unsettled`, if given, is set once a try may have taken effect: the whole request went out,
+// and no refusal came back. It is right even after an exception.
+Reply Try(const HttpRequest& request, bool* unsettled = nullptr) const;
 
   // Gives the first reply that trying again would not change, error or not. Throws kTryAgain when
   // transient faults outlast the retry time.
-  Reply Send(const HttpRequest& request, std::string_view doing) const;
-  Reply Send(const Call& call, std::string_view doing) const;
+  Reply Send(const HttpRequest& request, std::string_view doing, bool* unsettled = nullptr) const;
+  Reply Send(const Call& call, std::string_view doing, bool* unsettled = nullptr) const;
 
   // Send, then ParseReply or throw RefusalOf.
   Json Fetch(const Call& call, std::string_view doing) const;

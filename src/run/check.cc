@@ -7,6 +7,7 @@
 
 #include "core/text.h"
 #include "plan/permissions.h"
+#include "run/connect.h"
 #include "run/roads/objects.h"
 #include "run/roads/roads.h"
 
@@ -188,7 +189,8 @@ class Checker {
 
 }  // namespace
 
-Json Check(const LoadSpec& spec, Warehouse& warehouse) { return Checker(spec, warehouse).Run(); }
+Json Check(const LoadSpec& spec, const Connection& connection, Monitor& monitor) {
+ return Checker(spec, *Connect(connection, monitor, Intent::kRead)).Run(); }
 
 std::string DescribeCheck(const Json& report) {
   const auto text = [](const Json& value) { return Printable(value.get<std::string>()); };
