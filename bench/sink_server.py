@@ -229,7 +229,7 @@ def running(latency_ms: float = 0, mbit: float = 0) -> Iterator[str]:
 
 
 def take_stats(url: str) -> Json:
-    """The uploaded `bytes`, the times of the `first` and `last`, `requests`, and `rows` by table. Tables are dropped."""
+    """The uploaded `bytes`, when the `first` and `last` came, `requests`, and `rows` by table. It then forgets."""
     with urllib.request.urlopen(f"{url}/stats") as reply:
         return dict(json.load(reply))
 

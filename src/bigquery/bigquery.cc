@@ -129,7 +129,8 @@ class BigQuery : public Warehouse, public Cloud {
       return StatusOf(reply, job.ref, "starting a job");
     } catch (Error& error) {
       const auto* query = std::get_if<QueryJob>(&job.action);
-      if (unsettled && (query == nullptr || !query->dry_run)) error.code = ErrorCode::kOutcomeUnknown;
+      if (unsettled && (query == nullptr || !query->dry_run))
+        error.code = ErrorCode::kOutcomeUnknown;
       throw;
     }
   }
@@ -202,10 +203,17 @@ class BigQuery : public Warehouse, public Cloud {
     std::string request = JobRequest(job, project());
     const auto* load = std::get_if<LoadJob>(&job.action);
     if (load == nullptr || !std::holds_alternative<Upload>(load->source)) {
-      return rest_.Send(Call{.method = "POST", .path = JobsPath(), .body = std::move(request)}, "starting a job", unsettled);
+      return rest_.Send(Call{.method = "POST", .path = JobsPath(), .body = std::move(request)},
+                        "starting a job", unsettled);
     }
-    return SendUpload(rest_, {.url = fmt::format("{}/upload/bigquery/v2/{}?uploadType=resumable", session_.connection().endpoint, JobsPath()),
-      .metadata = std::move(request), .content = FileBody(std::get<Upload>(load->source)), .find_result = [&] { return FindJob(job.ref); }, .unsettled = unsettled}, "uploading to " + Describe(load->destination));
+    return SendUpload(rest_,
+                      {.url = fmt::format("{}/upload/bigquery/v2/{}?uploadType=resumable",
+                                          session_.connection().endpoint, JobsPath()),
+                       .metadata = std::move(request),
+                       .content = FileBody(std::get<Upload>(load->source)),
+                       .find_result = [&] { return FindJob(job.ref); },
+                       .unsettled = unsettled},
+                      "uploading to " + Describe(load->destination));
   }
 
   static JobStatus StatusOf(const Reply& reply, const JobRef& ref, std::string_view doing) {

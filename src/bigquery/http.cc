@@ -32,14 +32,14 @@ constexpr long kUploadBufferSize = 512 << 10;
 // What libcurl's callbacks share during one exchange.
 struct Transfer {
   const HttpRequest& request;
-std::int64_t position = 0;
+  std::int64_t position = 0;
   HttpResponse response;
   std::exception_ptr error;
 };
 
 std::size_t OnRead(char* into, std::size_t, std::size_t room, Transfer* transfer) {
   const HttpRequest& request = transfer->request;
-const auto size = std::min<std::size_t>(room, request.body.size - transfer->position);
+  const auto size = std::min<std::size_t>(room, request.body.size - transfer->position);
   try {
     if (size > 0) request.body.read(transfer->position, {into, size});
   } catch (...) {
@@ -47,7 +47,7 @@ const auto size = std::min<std::size_t>(room, request.body.size - transfer->posi
     return CURL_READFUNC_ABORT;
   }
   transfer->position += size;
-if (size > 0 && transfer->position == request.body.size && request.on_sent) request.on_sent();
+  if (size > 0 && transfer->position == request.body.size && request.on_sent) request.on_sent();
   return size;
 }
 
@@ -88,7 +88,7 @@ class Http::Handle {
  public:
   HttpResponse Send(const HttpRequest& request, const Http& http) {
     Transfer transfer{request};
-if (request.body.size == 0 && request.on_sent) request.on_sent();
+    if (request.body.size == 0 && request.on_sent) request.on_sent();
     Owned<curl_slist, curl_slist_free_all> headers(curl_slist_append(nullptr, "Expect:"));
     for (const std::string& header : request.headers)
       curl_slist_append(headers.get(), header.c_str());

@@ -30,10 +30,10 @@ struct HttpRequest {
   std::vector<std::string> headers;  // "Name: value"
   HttpBody body;
   bool decompress = true;
-  bool direct = false;        // Never through a proxy.
-  bool despite_stop = false;  // For cleaning up.
-  int timeout_seconds = 0; // Zero: for as long as bytes move.
- std::function<void()> on_sent; // Called each time that the last of the body goes out.
+  bool direct = false;            // Never through a proxy.
+  bool despite_stop = false;      // For cleaning up.
+  int timeout_seconds = 0;        // Zero: for as long as bytes move.
+  std::function<void()> on_sent;  // Called each time that the last of the body goes out.
 };
 
 enum class HttpFault {

@@ -33,12 +33,17 @@ Reply Rest::Try(const HttpRequest& request, bool* unsettled) const {
       signed_request.headers.push_back("X-Goog-User-Project: " + session_.quota_project());
     }
     // libcurl itself sends a request again if a kept connection closes with no reply.
-int sends = 0;
-const bool was_unsettled = unsettled != nullptr && *unsettled;
-if (unsettled != nullptr) { signed_request.on_sent = [&] { *unsettled = true; ++sends; }; }
-Reply reply = ReadReply(session_.http().Send(signed_request));
-const bool refused = reply.status >= 300 && reply.status < 500 && reply.status != 408;
-if (unsettled != nullptr && refused) *unsettled = was_unsettled || sends > 1;
+    int sends = 0;
+    const bool was_unsettled = unsettled != nullptr && *unsettled;
+    if (unsettled != nullptr) {
+      signed_request.on_sent = [&] {
+        *unsettled = true;
+        ++sends;
+      };
+    }
+    Reply reply = ReadReply(session_.http().Send(signed_request));
+    const bool refused = reply.status >= 300 && reply.status < 500 && reply.status != 408;
+    if (unsettled != nullptr && refused) *unsettled = was_unsettled || sends > 1;
     if (reply.fault != HttpFault::kUnreachable) reached_ = true;
     if (reply.status != 401 || credentials == nullptr || renewed) return reply;
     credentials->Reject(token);

@@ -40,8 +40,8 @@ class Rest {
 
   // Sends the request with a current token, and again with a new one if that is rejected.
   // `unsettled`, if given, is set once a try may have taken effect: the whole request went out,
-// and no refusal came back. It is right even after an exception.
-Reply Try(const HttpRequest& request, bool* unsettled = nullptr) const;
+  // and no refusal came back. It is right even after an exception.
+  Reply Try(const HttpRequest& request, bool* unsettled = nullptr) const;
 
   // Gives the first reply that trying again would not change, error or not. Throws kTryAgain when
   // transient faults outlast the retry time.

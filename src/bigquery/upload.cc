@@ -106,7 +106,8 @@ class Uploader {
                       .url = url,
                       .headers = {"Content-Type: application/octet-stream",
                                   fmt::format("Content-Range: bytes {}/{}", range, size())},
-                      .body = {length, read}}, first + length == size() ? upload_.unsettled : nullptr);
+                      .body = {length, read}},
+                     first + length == size() ? upload_.unsettled : nullptr);
   }
 
   // Now and then a 400 comes in mid-upload and vanishes on a rerun. A second one is believed.

@@ -20,7 +20,7 @@ struct ResumableUpload {
   HttpBody content;
   // Asked before starting again from the first byte: the resource, if an earlier try did make it.
   std::function<std::optional<Reply>()> find_result;
- bool* unsettled = nullptr; // As for Rest::Try, of the requests that would complete it.
+  bool* unsettled = nullptr;  // As for Rest::Try, of the requests that would complete it.
 };
 
 // Gives the reply that ends the upload: the resource that it made, or an error that trying again

@@ -190,7 +190,8 @@ class Checker {
 }  // namespace
 
 Json Check(const LoadSpec& spec, const Connection& connection, Monitor& monitor) {
- return Checker(spec, *Connect(connection, monitor, Intent::kRead)).Run(); }
+  return Checker(spec, *Connect(connection, monitor, Intent::kRead)).Run();
+}
 
 std::string DescribeCheck(const Json& report) {
   const auto text = [](const Json& value) { return Printable(value.get<std::string>()); };

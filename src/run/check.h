@@ -14,7 +14,8 @@ struct LoadSpec;
 // Looks at the spec's connection, table, mode, road and bucket, and changes nothing. The report is
 //   {"ok", "warehouse", "identity", "project", "table", "table_exists", "dataset_exists",
 //    "location", "mode", "via", "problems": [text],
-//    "permissions": [{"name", "on", "for", "optional", "state": "granted" | "missing" | "untested"}]}
+//    "permissions": [{"name", "on", "for", "optional", "state": "granted" | "missing" |
+//    "untested"}]}
 // and the command exits with kRefused unless it is "ok". Having no credentials throws.
 Json Check(const LoadSpec& spec, const Connection& connection, Monitor& monitor);
 
