@@ -12,6 +12,10 @@
 
 struct ArrowArrayStream;
 
+namespace arrow {
+class Schema;
+}
+
 namespace bqhaul {
 
 // An open file. It may be shared between threads.
@@ -21,17 +25,20 @@ class LocalDatabase {
   ~LocalDatabase();
 
   const std::string& path() const { return path_; }
+  bool writable() const { return access_ == LocalAccess::kWrite; }
 
  private:
   friend class LocalConnection;
   struct Handle;
 
   std::string path_;
+  LocalAccess access_;
   std::unique_ptr<Handle> handle_;
 };
 
 // For one thread, and one result at a time. Its time zone is UTC. DuckDB's errors are thrown as
-// kRefused. A transaction that is open when it closes is rolled back.
+// kRefused, or kInternal if the machine failed it. A transaction that is open when it closes is
+// rolled back.
 class LocalConnection {
  public:
   explicit LocalConnection(LocalDatabase& database);
@@ -44,6 +51,9 @@ class LocalConnection {
 
   // The result is one BIGINT, such as a count, or the rows that a statement changed.
   std::int64_t QueryInteger(const std::string& sql);
+
+  // The columns that the query would give.
+  std::shared_ptr<arrow::Schema> QueryShape(const std::string& sql);
 
   // The caller releases `out`, before it uses this connection again.
   void QueryArrow(const std::string& sql, ArrowArrayStream* out);

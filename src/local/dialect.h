@@ -17,6 +17,9 @@
 
 namespace bqhaul {
 
+// The name under which the file is attached. No dataset can have it, so none is mistaken for it.
+inline constexpr const char* kDuckCatalog = "local warehouse";
+
 std::string DuckName(std::string_view name);
 std::string DuckString(std::string_view text);
 
@@ -27,5 +30,18 @@ std::string DuckType(const Field& field);
 
 // A scalar of the field's type, from the text of values/format.h or values/batch.h.
 std::string DuckLiteral(const Field& field, std::string_view value);
+
+// The text that DuckDB casts to such a scalar.
+std::string DuckText(Type type, std::string_view value);
+
+// An expression that sorts as the field's `value` does in BigQuery.
+std::string DuckSortKey(const Field& field, const std::string& value);
+
+// `value`, whose shape is `from`, as a value of `to`. Members are matched by name, and those that
+// `from` lacks are NULL or empty. It fails on a NULL in a REQUIRED field.
+std::string DuckConversion(const std::string& value, const Field& from, const Field& to);
+
+// The field's default value. Throws kRefused for an expression that DuckDB has no twin of.
+std::string DuckDefault(const Field& field);
 
 }  // namespace bqhaul

@@ -5,8 +5,8 @@
 
 #include "core/text.h"
 #include "encode/parameters.h"
-#include "plan/sql.h"
 #include "run/roads/roads.h"
+#include "warehouse/sql.h"
 
 namespace bqhaul {
 namespace {

@@ -1,0 +1,62 @@
+// What the local warehouse keeps besides rows. This is a stored format: see docs/local.md.
+//
+// A table's BigQuery definition is its DuckDB comment, so the two are renamed and dropped together.
+// The format's version, the datasets and the jobs are tables in a schema of their own.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/table.h"
+#include "local/database.h"
+
+namespace bqhaul {
+
+// A file holds one project, whatever the user calls it.
+inline constexpr const char* kLocalProject = "local";
+
+// The extra column of a table that is partitioned by ingestion time.
+inline constexpr const char* kPartitionTime = "_PARTITIONTIME";
+
+bool IsByIngestionTime(const Layout& layout);
+
+// Since 1970.
+std::int64_t NowInMilliseconds();
+
+// The file in one transaction. Unless its connection commits, changes are rolled back.
+class Catalog {
+ public:
+  explicit Catalog(LocalDatabase& database) : connection_(database), database_(database) {
+    connection_.Execute("BEGIN");
+  }
+
+  LocalConnection& connection() { return connection_; }
+
+  // Refuses a file of a later format. If it is writable, sets it up and drops expired tables.
+  void Open();
+
+  std::optional<Dataset> FindDataset(const std::string& name);
+  void AddDataset(const Dataset& dataset);
+
+  // Tables and views that were made or altered with plain SQL are described as they now are.
+  std::optional<Table> FindTable(const TableRef& ref);
+  void AddTable(const Table& table);
+  // Keeps the rows. The table gets a new etag.
+  void Redefine(const Table& before, const Table& after);
+  void DropTable(const TableRef& ref);
+
+  // BigQuery's Job resource.
+  std::optional<std::string> FindJob(const std::string& id);
+  void AddJob(const std::string& id, const std::string& resource);
+
+ private:
+  bool IsSetUp();
+  std::optional<std::string> Lookup(const char* table, const std::string& key);
+  void CreateStorage(const TableRef& ref, const Table& table);
+  void Record(const Table& table, std::int64_t created_at_ms);
+
+  LocalConnection connection_;
+  LocalDatabase& database_;
+};
+
+}  // namespace bqhaul

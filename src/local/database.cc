@@ -1,0 +1,251 @@
+#include "local/database.h"
+
+#include <arrow-adbc/adbc.h>
+#include <arrow-adbc/adbc_driver_manager.h>
+#include <arrow/array.h>
+#include <arrow/c/bridge.h>
+#include <arrow/record_batch.h>
+#include <fmt/format.h>
+
+#include <chrono>
+#include <filesystem>
+#include <map>
+#include <mutex>
+
+#include "core/digest.h"
+#include "core/error.h"
+#include "core/text.h"
+#include "local/dialect.h"
+
+// DuckDB's library comes with no header.
+extern "C" AdbcStatusCode duckdb_adbc_init(  // NOLINT(readability-identifier-naming)
+    int version, void* driver, AdbcError* error);
+
+namespace bqhaul {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::chrono::seconds kLongestWait(120);
+
+Error DuckError(std::string_view message) {
+  const bool machine = message.starts_with("IO Error") || message.starts_with("Out of Memory");
+  // What follows a blank line quotes the statement or lists DuckDB's settings.
+  std::vector<std::string> lines = Split(message.substr(0, message.find("\n\n")), '\n');
+  return {machine ? ErrorCode::kInternal : ErrorCode::kRefused,
+          "DuckDB: " + Printable(Join(lines, " "))};
+}
+
+// Calls an ADBC function, whose last argument is its error.
+template <typename Function, typename... Arguments>
+void Call(Function function, Arguments... arguments) {
+  AdbcError error{};
+  const AdbcStatusCode status = function(arguments..., &error);
+  const std::string message = error.message != nullptr ? error.message : "";
+  if (error.release != nullptr) error.release(&error);
+  if (status != ADBC_STATUS_OK) throw DuckError(message);
+}
+
+// An ADBC object that is released with its owner.
+template <typename Object, auto kRelease>
+struct Owned {
+  Owned() = default;
+  Owned(const Owned&) = delete;
+  Owned& operator=(const Owned&) = delete;
+  ~Owned() {
+    if (object.private_data != nullptr) kRelease(&object, nullptr);
+  }
+
+  Object object{};
+};
+
+class Session {
+ public:
+  explicit Session(AdbcDatabase* database) {
+    Call(AdbcConnectionNew, &connection_.object);
+    Call(AdbcConnectionInit, &connection_.object, database);
+  }
+
+  // Without `out`, runs the statement to its end.
+  void Run(const std::string& sql, ArrowArrayStream* out = nullptr) {
+    // A statement that failed to parse cannot be used again.
+    statement_.emplace();
+    Call(AdbcStatementNew, &connection_.object, &statement_->object);
+    Call(AdbcStatementSetSqlQuery, &statement_->object, sql.c_str());
+    if (out != nullptr) {
+      Call(AdbcStatementExecuteQuery, &statement_->object, out, nullptr);
+    } else {
+      ArrowArrayStream result{};
+      Call(AdbcStatementExecuteQuery, &statement_->object, &result, nullptr);
+      Drain(result);
+    }
+  }
+
+  static arrow::RecordBatchVector Drain(ArrowArrayStream& stream) {
+    auto reader = arrow::ImportRecordBatchReader(&stream);
+    if (!reader.ok()) throw DuckError(reader.status().message());
+    auto batches = (*reader)->ToRecordBatches();
+    if (!batches.ok()) throw DuckError(batches.status().message());
+    return batches.MoveValueUnsafe();
+  }
+
+ private:
+  Owned<AdbcConnection, AdbcConnectionRelease> connection_;
+  std::optional<Owned<AdbcStatement, AdbcStatementRelease>> statement_;
+};
+
+// DuckDB's lock on a file keeps out other processes, but not other runs in this one.
+std::shared_ptr<const void> TryClaim(const std::string& path, LocalAccess access) {
+  struct Claim {
+    LocalAccess access;
+  };
+  static std::mutex mutex;
+  static std::map<std::string, std::weak_ptr<const Claim>> claims;
+  const std::scoped_lock lock(mutex);
+  std::shared_ptr<const Claim> claim = claims[path].lock();
+  if (claim == nullptr) {
+    claims[path] = claim = std::make_shared<const Claim>(access);
+    return claim;
+  }
+  return access == LocalAccess::kRead && claim->access == LocalAccess::kRead ? claim : nullptr;
+}
+
+// The file takes its name only once it is whole, so that a killed run leaves no broken one.
+void MakeFile(Session& session, const fs::path& path) {
+  std::error_code failure;
+  fs::create_directories(path.parent_path(), failure);
+  const std::string partial = fmt::format("{}.{}.partial", path.string(), RandomHex());
+  session.Run(fmt::format("ATTACH {} AS partial (TYPE duckdb)", DuckString(partial)));
+  session.Run("DETACH partial");
+  fs::create_hard_link(partial, path, failure);
+  fs::remove(partial);
+  if (failure && failure != std::errc::file_exists) {
+    throw Error(ErrorCode::kInternal, failure.message());
+  }
+}
+
+// False if another process has the file.
+bool TryAttach(Session& session, const std::string& path, LocalAccess access) {
+  const bool write = access == LocalAccess::kWrite;
+  if (write && !fs::exists(path)) MakeFile(session, path);
+  const bool exists = fs::exists(path);
+  try {
+    session.Run(fmt::format("ATTACH {} AS {} (TYPE duckdb{})",
+                            DuckString(exists ? path : ":memory:"), DuckName(kDuckCatalog),
+                            exists && !write ? ", READ_ONLY" : ""));
+    return true;
+  } catch (const Error& error) {
+    if (error.message.find("Conflicting lock") == std::string::npos &&
+        error.message.find("Resource temporarily unavailable") == std::string::npos) {
+      throw;
+    }
+    return false;
+  }
+}
+
+}  // namespace
+
+struct LocalDatabase::Handle {
+  std::shared_ptr<const void> claim;  // Outlives the database.
+  Owned<AdbcDatabase, AdbcDatabaseRelease> database;
+};
+
+LocalDatabase::LocalDatabase(std::string path, LocalAccess access, Monitor& monitor)
+    : path_(std::move(path)), access_(access), handle_(std::make_unique<Handle>()) {
+  try {
+    // Absolute, or DuckDB would take a name such as md:x for a service.
+    const std::string file = fs::weakly_canonical(fs::absolute(path_));
+    AdbcDatabase* database = &handle_->database.object;
+    Call(AdbcDatabaseNew, database);
+    Call(AdbcDriverManagerDatabaseSetInitFunc, database, duckdb_adbc_init);
+    Call(AdbcDatabaseSetOption, database, "autoinstall_known_extensions", "false");
+    Call(AdbcDatabaseSetOption, database, "autoload_known_extensions", "false");
+    Call(AdbcDatabaseInit, database);
+
+    Session session(database);
+    session.Run("SET GLOBAL TimeZone = 'UTC'");
+    session.Run("SET GLOBAL Calendar = 'gregorian'");
+    session.Run("SET temp_directory = " + DuckString(file + ".tmp"));
+    // The cache knows a file by its path, and one spool's path soon names another.
+    session.Run("SET enable_external_file_cache = false");
+
+    const auto deadline = std::chrono::steady_clock::now() + kLongestWait;
+    while ((handle_->claim = TryClaim(file, access)) == nullptr ||
+           !TryAttach(session, file, access)) {
+      handle_->claim = nullptr;
+      if (std::chrono::steady_clock::now() > deadline) {
+        throw Error(ErrorCode::kTryAgain, "another program is using it",
+                    "One program can have a DuckDB file open for writing. Close the other.");
+      }
+      monitor.Sleep(std::chrono::milliseconds(25));
+    }
+  } catch (const fs::filesystem_error& error) {
+    throw UsageError(fmt::format("cannot open the local warehouse {}: {}", Printable(path_),
+                                 error.code().message()));
+  } catch (Error& error) {
+    if (error.code == ErrorCode::kInterrupted) throw;
+    if (error.code != ErrorCode::kTryAgain) error.code = ErrorCode::kUsage;
+    error.message =
+        fmt::format("cannot open the local warehouse {}: {}", Printable(path_), error.message);
+    throw;
+  }
+}
+
+LocalDatabase::~LocalDatabase() = default;
+
+std::shared_ptr<LocalDatabase> OpenLocalDatabase(const std::string& path, LocalAccess access,
+                                                 Monitor& monitor) {
+  return std::make_shared<LocalDatabase>(path, access, monitor);
+}
+
+struct LocalConnection::Handle : Session {
+  using Session::Session;
+
+  arrow::RecordBatchVector Query(const std::string& sql) {
+    ArrowArrayStream stream{};
+    Run(sql, &stream);
+    return Drain(stream);
+  }
+};
+
+LocalConnection::LocalConnection(LocalDatabase& database)
+    : handle_(std::make_unique<Handle>(&database.handle_->database.object)) {
+  Execute("USE " + DuckName(kDuckCatalog));
+}
+
+LocalConnection::~LocalConnection() = default;
+
+void LocalConnection::Execute(const std::string& sql) { handle_->Run(sql); }
+
+std::vector<TextRow> LocalConnection::QueryText(const std::string& sql) {
+  std::vector<TextRow> rows;
+  for (const auto& batch : handle_->Query(sql)) {
+    for (std::int64_t i = 0; i < batch->num_rows(); ++i) {
+      TextRow& row = rows.emplace_back();
+      for (const auto& column : batch->columns()) {
+        row.emplace_back(dynamic_cast<const arrow::StringArray&>(*column)[i]);
+      }
+    }
+  }
+  return rows;
+}
+
+std::int64_t LocalConnection::QueryInteger(const std::string& sql) {
+  return dynamic_cast<const arrow::Int64Array&>(*handle_->Query(sql).at(0)->column(0)).Value(0);
+}
+
+std::shared_ptr<arrow::Schema> LocalConnection::QueryShape(const std::string& sql) {
+  // Otherwise JSON could not be told from text.
+  Execute("SET arrow_lossless_conversion = true");
+  ArrowArrayStream stream{};
+  QueryArrow(sql + " LIMIT 0", &stream);
+  const auto reader = arrow::ImportRecordBatchReader(&stream);
+  if (!reader.ok()) throw DuckError(reader.status().message());
+  return (*reader)->schema();
+}
+
+void LocalConnection::QueryArrow(const std::string& sql, ArrowArrayStream* out) {
+  handle_->Run(sql, out);
+}
+
+}  // namespace bqhaul

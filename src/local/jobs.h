@@ -1,0 +1,16 @@
+// Load, copy and merge jobs in DuckDB's SQL. Each runs in the catalog's transaction, throws
+// kRefused where BigQuery's would fail, and returns the `statistics` of its Job resource.
+#pragma once
+
+#include "core/json.h"
+#include "local/catalog.h"
+#include "warehouse/job.h"
+
+namespace bqhaul {
+
+// The source is an upload of one of our parts.
+Json RunLocalLoad(Catalog& catalog, const LoadJob& job);
+Json RunLocalCopy(Catalog& catalog, const CopyJob& job);
+Json RunLocalMerge(Catalog& catalog, const Merge& merge);
+
+}  // namespace bqhaul
