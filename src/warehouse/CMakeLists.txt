@@ -1,1 +1,1 @@
-bqhaul_folder(warehouse USES core)
+bqhaul_folder(warehouse USES values)

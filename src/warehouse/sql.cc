@@ -77,4 +77,25 @@ std::string SqlLiteral(const Field& field, std::string_view value) {
   }
 }
 
+std::string SqlFilter(const ColumnFilter& filter, std::string_view alias) {
+  const std::string column =
+      fmt::format("{}{}{}", alias, alias.empty() ? "" : ".", SqlName(filter.column.name));
+  const auto literal = [&](const auto& value) { return SqlLiteral(filter.column, *value); };
+  std::vector<std::string> choices;
+  for (const auto& [low, high] : filter.ranges) {
+    if (low && low == high) {
+      choices.push_back(fmt::format("{} = {}", column, literal(low)));
+    } else if (low && high) {
+      choices.push_back(fmt::format("{} BETWEEN {} AND {}", column, literal(low), literal(high)));
+    } else if (low || high) {
+      choices.push_back(
+          fmt::format("{} {} {}", column, low ? ">=" : "<=", literal(low ? low : high)));
+    } else {
+      choices.push_back(column + " IS NOT NULL");
+    }
+  }
+  if (filter.or_null) choices.push_back(column + " IS NULL");
+  return "(" + (choices.empty() ? "FALSE" : Join(choices, " OR ")) + ")";
+}
+
 }  // namespace bqhaul

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "core/table.h"
+#include "warehouse/merge.h"
 
 namespace bqhaul {
 
@@ -19,5 +20,8 @@ std::string SqlType(const Field& field);
 
 // A constant of a scalar type, from the text of values/format.h or values/batch.h.
 std::string SqlLiteral(const Field& field, std::string_view value);
+
+// A condition in parentheses, on the column of the table called `alias`, which may be empty.
+std::string SqlFilter(const ColumnFilter& filter, std::string_view alias);
 
 }  // namespace bqhaul
