@@ -22,23 +22,30 @@ struct Dialect {
   std::string (*literal)(const Field& field, std::string_view value);
 };
 
-// A table as it stood at one moment.
+// The rows of a table or a view that pass a condition, as they stood at one moment.
 struct Snapshot {
-  Table table;  // For a view, the table that holds its rows. `ref` may name a partition.
+  Table table;
+  std::string where;                   // In the warehouse's SQL. Empty for every row.
   std::optional<std::int64_t> micros;  // Absent: each scan chooses its own moment.
 };
 
 struct Selection {
-  Schema columns;                     // Whole top-level columns, in the table's order.
-  std::string where;                  // In the warehouse's SQL. Empty for every row.
+  Schema columns;                     // Whole top-level columns, in any order.
+  std::string where;                  // Besides the snapshot's.
   std::optional<std::int64_t> limit;  // No more will be taken. A scan may offer more.
   int streams = 1;                    // At most.
 };
+
+// Two conditions as one. Either may be empty, or end in a comment.
+inline std::string Both(const std::string& a, const std::string& b) {
+  return a.empty() || b.empty() ? a + b : "(" + a + "\n) AND (" + b + "\n)";
+}
 
 // Streams that together hold each row once. Each is a description for Reader::Open.
 struct Scan {
   Schema schema;
   std::vector<std::string> streams;
+  std::optional<std::int64_t> rows;  // Of a query's result, if that is known.
 };
 
 // Rows that have been fetched and not yet decoded. It outlives its stream.
@@ -61,7 +68,6 @@ class RowStream {
 struct QueryResult {
   Scan scan;  // One stream if the query orders its rows. No columns if it gives none.
   std::string job_id;
-  std::optional<std::int64_t> rows;
   std::optional<std::int64_t> rows_affected;
   std::optional<std::int64_t> bytes_processed;
   std::optional<std::int64_t> bytes_billed;
@@ -74,15 +80,14 @@ class Reader {
 
   virtual Dialect dialect() const = 0;
 
-  // Fixes what several scans will see.
-  virtual Snapshot Freeze(const Table& table) = 0;
+  // Fixes what several scans of these columns will see.
+  virtual Snapshot Freeze(Snapshot source, const Schema& columns) = 0;
 
   virtual Scan Plan(const Snapshot& source, const Selection& selection) = 0;
 
-  // Values that cut the rows into about `parts` equal runs, spelt as in values/format.h. They may
-  // repeat. NULL and NaN are not among them.
-  virtual std::vector<std::string> Quantiles(const Snapshot& source, const Field& column,
-                                             const std::string& where, int parts) = 0;
+  // One row, with a list of the least value, those that cut the rows into about `parts` equal runs,
+  // and the greatest. They may repeat. NULL and NaN are left out.
+  virtual Scan Quantiles(const Snapshot& source, const Field& column, int parts) = 0;
 
   // Runs the statement to its end. `streams` is how many may be used when order does not matter.
   virtual QueryResult Query(const QueryJob& query, std::optional<std::int64_t> limit,

@@ -125,7 +125,7 @@ ArrowToBatch::ArrowToBatch(const arrow::Schema& from, Schema schema)
   const Schema& sent = columns_.schema.declared();
   for (std::size_t i = 0; i < schema_.size(); ++i) {
     const Field& field = schema_[i];
-    // By place where it can be, since a query's columns may share a name.
+    // By place where it can be, which spares a wide table the search.
     const Field* match =
         i < sent.size() && sent[i].name == field.name ? &sent[i] : FindField(sent, field.name);
     if (match == nullptr) throw Unreadable(field.name, "the warehouse did not send it");

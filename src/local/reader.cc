@@ -1,0 +1,196 @@
+#include "local/reader.h"
+
+#include <arrow/c/abi.h>
+#include <arrow/c/bridge.h>
+#include <arrow/record_batch.h>
+#include <arrow/type.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <mutex>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "core/text.h"
+#include "local/database.h"
+#include "local/dialect.h"
+#include "local/statement.h"
+#include "values/arrow/batches.h"
+#include "values/arrow/cells.h"
+
+namespace bqhaul {
+namespace {
+
+template <typename T>
+T OrRefuse(arrow::Result<T> result) {
+  if (result.ok()) return result.MoveValueUnsafe();
+  throw Error(ErrorCode::kRefused, "DuckDB: " + Printable(result.status().message()));
+}
+
+// As in BigQuery, a name that a result repeats gets _1, _2.
+std::shared_ptr<arrow::Schema> WithDistinctNames(const arrow::Schema& schema) {
+  std::vector<std::string> names = schema.field_names();
+  std::set<std::string> taken;
+  for (std::string& name : names) {
+    const std::string given = name;
+    for (int i = 1; !taken.insert(Lower(name)).second; ++i) name = fmt::format("{}_{}", given, i);
+  }
+  return OrRefuse(schema.WithNames(names));
+}
+
+// A statement that is running, and its rows.
+class Result : public RowStream {
+ public:
+  Result(LocalDatabase& database, const std::string& sql) : connection_(database) {
+    // Otherwise JSON, UUID and the 128-bit integers of sums could not be told from their storage.
+    connection_.Execute("SET arrow_lossless_conversion = true");
+    ArrowArrayStream stream{};
+    connection_.QueryArrow(sql, &stream);
+    batches_ = OrRefuse(arrow::ImportRecordBatchReader(&stream));
+    sent_ = WithDistinctNames(*batches_->schema());
+  }
+
+  Schema schema() const { return DescribeArrow(*sent_).schema.declared(); }
+
+  void ReadAs(const Schema& schema) { converter_ = std::make_shared<ArrowToBatch>(*sent_, schema); }
+
+  std::optional<Block> Next() override {
+    const std::shared_ptr<arrow::RecordBatch> rows = OrRefuse(batches_->Next());
+    if (rows == nullptr) return std::nullopt;
+    return Block{rows->num_rows(), DecodedSize(*rows),
+                 [rows, converter = converter_](Batch& batch, const auto& take) {
+                   converter->Convert(*rows, batch, take);
+                 }};
+  }
+
+  // The first value of a result that is one integer.
+  std::optional<std::int64_t> TakeCount() {
+    ReadAs(schema());
+    std::optional<std::int64_t> count;
+    Batch batch;
+    while (const std::optional<Block> block = Next()) {
+      block->decode(batch, [&] { count = batch.columns[0].words[0]; });
+    }
+    return count;
+  }
+
+ private:
+  LocalConnection connection_;
+  std::shared_ptr<arrow::RecordBatchReader> batches_;
+  std::shared_ptr<arrow::Schema> sent_;
+  std::shared_ptr<const ArrowToBatch> converter_;
+};
+
+// DuckDB answers a statement that is no query with one column, of the rows changed or of nothing.
+bool GivesNoRows(const LocalStatement& statement, const Schema& schema) {
+  constexpr std::array kQueries = {"select", "with", "from", "values", "(", "pivot", "unpivot"};
+  if (std::ranges::find(kQueries, statement.verb) != kQueries.end() || schema.size() != 1) {
+    return schema.empty();
+  }
+  return (schema[0].name == "Count" && schema[0].type == Type::kInt64) ||
+         (schema[0].name == "Success" && schema[0].type == Type::kBool);
+}
+
+std::string From(const Snapshot& source, const std::string& where) {
+  const std::string both = Both(source.where, where);
+  return "FROM " + DuckTable(source.table.ref) + (both.empty() ? "" : " WHERE (" + both + "\n)");
+}
+
+std::string VersionOf(const Table& table) { return fmt::format("{}/{}", table.etag, table.rows); }
+
+// No other process can write while we hold the file, so one run sees one state. A stream that
+// is read by a later run checks that its table is still the same.
+class DuckReader : public Reader {
+ public:
+  DuckReader(std::shared_ptr<LocalDatabase> database, Warehouse& warehouse)
+      : database_(std::move(database)), warehouse_(warehouse) {}
+
+  Dialect dialect() const override { return {DuckName, DuckLiteral}; }
+
+  Snapshot Freeze(Snapshot source, const Schema& /*columns*/) override { return source; }
+
+  Scan Plan(const Snapshot& source, const Selection& selection) override {
+    std::vector<std::string> names;
+    for (const Field& field : selection.columns) names.push_back(DuckName(field.name));
+    std::string sql = fmt::format("SELECT {} {}", Join(names, ", "), From(source, selection.where));
+    if (selection.limit) sql += fmt::format(" LIMIT {}", *selection.limit);
+    planned_here_ = true;
+    return {selection.columns,
+            {Dump({{"sql", sql},
+                   {"table", Describe(source.table.ref)},
+                   {"version", VersionOf(source.table)}})}};
+  }
+
+  Scan Quantiles(const Snapshot& source, const Field& column, int parts) override {
+    std::vector<std::string> shares;
+    for (int i = 0; i <= parts; ++i) shares.push_back(fmt::format("{}::DOUBLE / {}", i, parts));
+    const std::string key = DuckName(column.name);
+    const std::string numbers = column.type == Type::kFloat64 ? "NOT isnan(" + key + ")" : "";
+    return Query({fmt::format("SELECT quantile_disc({}, [{}]) {}", key, Join(shares, ", "),
+                              From(source, numbers))},
+                 {}, 1)
+        .scan;
+  }
+
+  QueryResult Query(const QueryJob& query, std::optional<std::int64_t> /*limit*/,
+                    int /*streams*/) override {
+    const LocalStatement statement = PrepareLocalStatement(query);
+    if (query.dry_run) {
+      if (statement.several) throw UsageError("a local dry run takes only one statement");
+      LocalConnection(*database_).Execute("PREPARE dry_run AS " + statement.sql);
+      return {.bytes_processed = 0};
+    }
+    auto result = std::make_unique<Result>(*database_, statement.sql);
+    const Schema schema = result->schema();
+    if (GivesNoRows(statement, schema)) return {.rows_affected = result->TakeCount()};
+    const std::scoped_lock lock(mutex_);
+    const std::string stream = Dump({{"result", results_.size()}});
+    results_[stream] = std::move(result);
+    return {.scan = {schema, {stream}}};
+  }
+
+  std::unique_ptr<RowStream> Open(const Schema& schema, const std::string& stream) override {
+    std::unique_ptr<Result> result = TakeResult(stream);
+    if (result == nullptr) {
+      const Json described = Json::parse(stream, nullptr, /*allow_exceptions=*/false);
+      if (!described.contains("sql")) throw UsageError("--slice is not of a local warehouse");
+      if (!planned_here_) CheckUnchanged(described.at("table"), described.at("version"));
+      result = std::make_unique<Result>(*database_, described.at("sql"));
+    }
+    result->ReadAs(schema);
+    return result;
+  }
+
+ private:
+  std::unique_ptr<Result> TakeResult(const std::string& stream) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = results_.find(stream);
+    return found == results_.end() ? nullptr : std::move(found->second);
+  }
+
+  void CheckUnchanged(const std::string& name, const std::string& version) {
+    const std::optional<Table> table = warehouse_.GetTable(warehouse_.Resolve(ParseTableRef(name)));
+    if (table && VersionOf(*table) == version) return;
+    throw Error(ErrorCode::kRefused,
+                Printable(name) +
+                    " has changed since the read was planned, and the local "
+                    "warehouse keeps no earlier state",
+                "Plan the read again.");
+  }
+
+  std::shared_ptr<LocalDatabase> database_;
+  Warehouse& warehouse_;
+  std::atomic<bool> planned_here_ = false;
+  std::mutex mutex_;
+  std::map<std::string, std::unique_ptr<Result>> results_;  // Of queries, until they are opened.
+};
+
+}  // namespace
+
+std::unique_ptr<Reader> LocalReader(std::shared_ptr<LocalDatabase> database, Warehouse& warehouse) {
+  return std::make_unique<DuckReader>(std::move(database), warehouse);
+}
+
+}  // namespace bqhaul

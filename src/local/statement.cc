@@ -1,0 +1,118 @@
+#include "local/statement.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "local/dialect.h"
+#include "values/parse.h"
+
+namespace bqhaul {
+namespace {
+
+bool InWord(char c) {
+  return IsDigit(c) || c == '_' || (AsciiLower(c) >= 'a' && AsciiLower(c) <= 'z') ||
+         (c & 0x80) != 0;
+}
+
+std::size_t WordEnd(std::string_view sql, std::size_t from) {
+  return std::find_if_not(sql.begin() + from, sql.end(), InWord) - sql.begin();
+}
+
+std::size_t After(std::string_view sql, std::string_view closer, std::size_t from) {
+  const std::size_t found = sql.find(closer, from);
+  return found == sql.npos ? sql.size() : found + closer.size();
+}
+
+// Block comments nest.
+std::size_t CommentLength(std::string_view sql) {
+  if (sql.starts_with("--")) return std::min(sql.find_first_of("\r\n"), sql.size());
+  if (!sql.starts_with("/*")) return 0;
+  std::size_t end = 2;
+  for (int depth = 1; depth > 0 && end < sql.size();) {
+    const int step = sql.substr(end, 2) == "/*" ? 1 : sql.substr(end, 2) == "*/" ? -1 : 0;
+    depth += step;
+    end += step == 0 ? 1 : 2;
+  }
+  return end;
+}
+
+// Of a word, a quoted text or a single character. A doubled quote reads as two texts.
+std::size_t TokenLength(std::string_view sql) {
+  if (sql[0] == '\'' || sql[0] == '"') return After(sql, sql.substr(0, 1), 1);
+  if (AsciiLower(sql[0]) == 'e' && sql.substr(1, 1) == "'") {
+    std::size_t end = 2;
+    while (end < sql.size() && (sql[end] != '\'' || sql.substr(end, 2) == "''")) {
+      end += sql[end] == '\\' || sql[end] == '\'' ? 2 : 1;
+    }
+    return std::min(end + 1, sql.size());
+  }
+  const std::size_t word = WordEnd(sql, 1);
+  if (sql[0] == '$' && sql.substr(word, 1) == "$") {
+    return After(sql, sql.substr(0, word + 1), word + 1);
+  }
+  return InWord(sql[0]) || sql[0] == '@' ? word : 1;
+}
+
+std::string ScalarLiteral(const Field& field, const Json& value) {
+  std::string literal = "NULL";
+  if (!value.is_null()) {
+    const std::string text = value;
+    literal = DuckLiteral(field, field.type == Type::kBytes ? ParseBase64(text).value() : text);
+  }
+  return fmt::format("CAST({} AS {})", literal, DuckType(field));
+}
+
+std::string Literal(const QueryParameter& parameter) {
+  const Json type = Json::parse(parameter.type);
+  const Json value = Json::parse(parameter.value);
+  const bool array = type.contains("arrayType");
+  const std::string type_name = (array ? type.at("arrayType") : type).at("type");
+  const Field field{.type = ParseType(type_name).value()};
+  if (!array) return ScalarLiteral(field, value.at("value"));
+  std::vector<std::string> elements;
+  for (const Json& element : value.at("arrayValues")) {
+    elements.push_back(ScalarLiteral(field, element.at("value")));
+  }
+  return fmt::format("CAST([{}] AS {}[])", Join(elements, ", "), DuckType(field));
+}
+
+}  // namespace
+
+LocalStatement PrepareLocalStatement(const QueryJob& query) {
+  LocalStatement statement;
+  bool starting = true;
+  std::size_t unnamed = 0;
+  for (std::string_view rest = query.sql; !rest.empty();) {
+    const std::size_t comment = CommentLength(rest);
+    const std::string_view token = rest.substr(0, comment > 0 ? comment : TokenLength(rest));
+    rest.remove_prefix(token.size());
+    if (token == ";") {
+      starting = true;
+    } else if (comment == 0 && !Trim(token).empty() && std::exchange(starting, false)) {
+      statement.several = !statement.verb.empty();
+      statement.verb = Lower(token);
+    }
+    if (token != "?" && !(token.starts_with('@') && token.size() > 1)) {
+      statement.sql += token;
+      continue;
+    }
+    auto parameter = std::ranges::find_if(query.parameters, [&](const QueryParameter& given) {
+      return EqualsIgnoringCase(given.name, token.substr(1));
+    });
+    if (token == "?")
+      parameter += std::min<std::size_t>(unnamed++, query.parameters.end() - parameter);
+    if (parameter == query.parameters.end()) {
+      throw UsageError(
+          fmt::format("the query's parameter {} has no value", Printable(token)),
+          fmt::format("Give it with --param {}:TYPE:value.", Printable(token.substr(1))));
+    }
+    statement.sql += " " + Literal(*parameter);
+  }
+  return statement;
+}
+
+}  // namespace bqhaul
