@@ -57,6 +57,8 @@ class OutputFile : public ByteWriter {
   ~OutputFile() override;
 
   void Write(std::string_view bytes) override;
+  // Gives up the descriptor, for a file that is whole and waits for others.
+  void Close() { file_ = Descriptor(); }
   void Commit();
 
  private:
