@@ -1,5 +1,5 @@
 find_package(yaml-cpp REQUIRED)
-bqhaul_folder(cli USES spec run LINKS yaml-cpp::yaml-cpp)
+bqhaul_folder(cli USES spec run LINKS yaml-cpp::yaml-cpp absl::time)
 
 add_executable(bqhaul main.cc)
 target_link_libraries(bqhaul PRIVATE bqhaul_cli)

@@ -3,13 +3,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
+#include "cli/bq.h"
+#include "cli/completion.h"
 #include "cli/console.h"
 #include "cli/help.h"
+#include "cli/job_file.h"
 #include "cli/signals.h"
 #include "core/digest.h"
 #include "core/error.h"
 #include "core/file.h"
+#include "core/table.h"
 #include "core/text.h"
 #include "spec/suggest.h"
 
@@ -44,6 +49,8 @@ std::string Help(Words words) {
   if (words.front() == "help") words = words.subspan(1);
   if (words.size() == 1 && words.front() == "--json") return HelpAsJson();
   if (words.empty() || IsFlag(words.front()) || words.front() == "help") return OverviewHelp();
+  if (words.front() == "bq") return BqHelp();
+  if (words.front() == "completion") return std::string(kCompletionHelp);
   if (words.front() == "shard" && (words.size() == 1 || IsFlag(words[1])))
     return OverviewHelp("shard");
   return VerbHelp(TakeVerb(words));
@@ -68,21 +75,57 @@ std::string SupplyRunId(std::vector<Invocation>& loads, const Console& console) 
   return used ? id : "";
 }
 
+// A table takes each run id once, so the second load of a job file into it gets "ID#2".
+void NumberRepeatedRunIds(std::vector<Invocation>& loads) {
+  std::map<std::string, int> uses;
+  for (Invocation& load : loads) {
+    const std::optional<std::string> id = load.settings.Find("run-id");
+    if (!id) continue;
+    // Without the project, since one that is left out may be the one that another load names.
+    TableRef table = ParseTableRef(load.arguments.back());
+    table.project.clear();
+    const int use = ++uses[Describe(table) + " " + *id];
+    if (use == 1) continue;
+    load.settings.Remove("run-id");
+    load.settings.Add("run-id", fmt::format("{}#{}", *id, use));
+  }
+}
+
 int RunLoads(std::vector<Invocation> loads, Words line, const Console& console) {
   const std::string run_id = SupplyRunId(loads, console);
+  if (loads.size() > 1) NumberRepeatedRunIds(loads);
   std::vector<std::string> again(line.begin(), line.end());
   if (!run_id.empty()) again.insert(std::ranges::find(again, "--"), {"--run-id", run_id});
-  for (const Invocation& load : loads) {
+  for (std::size_t done = 0; done < loads.size(); ++done) {
     try {
-      console.Show(console.Watch(load));
+      console.Show(console.Watch(loads[done]));
     } catch (Error& error) {
+      if (loads.size() > 1) {
+        error.hint += fmt::format("\nThis was load {} of {}; no later one was started.", done + 1,
+                                  loads.size());
+      }
       if (error.code == ErrorCode::kOutcomeUnknown) {
         error.hint += fmt::format("\nTo settle it: {}", ShellLine(again));
+      } else if (done > 0 && !run_id.empty()) {
+        error.hint += fmt::format("\nTo go on without repeating any: {}", ShellLine(again));
       }
       throw;
     }
   }
   return 0;
+}
+
+int RunJob(const Invocation& run, Words line, const Console& console) {
+  Job job = ReadJob(run);
+  for (const std::string& warning : job.warnings) console.Warn(warning);
+  return RunLoads(std::move(job.loads), line, console);
+}
+
+int RunBq(Words line, ConsoleStyle style) {
+  Invocation load = TranslateBqLoad(ParseBqLine(line.subspan(1)));
+  style.json = load.settings.On("json");
+  style.quiet = load.settings.On("quiet");
+  return RunLoads({std::move(load)}, line, Console(style));
 }
 
 int RunOther(Invocation invocation, const Console& console) {
@@ -113,11 +156,17 @@ int Dispatch(const Words line, const Console& console) {
     Print(Help(line));
     return 0;
   }
+  if (line.front() == "completion") {
+    Print(CompletionScript(line.size() == 2 ? line.back() : ""));
+    return 0;
+  }
+  if (line.front() == "bq") return RunBq(line, console.style());
   Words words = line;
   const Verb verb = TakeVerb(words);
   Invocation invocation = ParseFlags(verb, words);
   CheckArguments(verb, invocation.arguments);
   if (verb == Verb::kLoad) return RunLoads({std::move(invocation)}, line, console);
+  if (verb == Verb::kRun) return RunJob(invocation, line, console);
   return RunOther(std::move(invocation), console);
 }
 

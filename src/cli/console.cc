@@ -172,7 +172,7 @@ void Console::Show(const Error& error) const {
   if (style_.json_log) {
     LogEvent("error", ToJson(error));
   } else {
-    Log("error: " + Paragraph(Describe(error) + "\n" + error.hint));
+    Log("error: " + Paragraph(fmt::format("{}\n{}", Describe(error), Trim(error.hint))));
   }
   if (style_.json) WriteAll(STDOUT_FILENO, Dump({{"error", ToJson(error)}}) + "\n");
 }

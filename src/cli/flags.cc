@@ -89,6 +89,20 @@ Invocation ParseFlags(Verb verb, Words words) {
   return invocation;
 }
 
+void AllowSchemaUpdates(Words updates, Settings& settings) {
+  bool adds = false;
+  bool relaxes = false;
+  for (const std::string& update : updates) {
+    if (update != "ALLOW_FIELD_ADDITION" && update != "ALLOW_FIELD_RELAXATION") {
+      throw UsageError(fmt::format("{} is not a schema update", Quoted(update)),
+                       "Those are ALLOW_FIELD_ADDITION and ALLOW_FIELD_RELAXATION.");
+    }
+    (update == "ALLOW_FIELD_ADDITION" ? adds : relaxes) = true;
+  }
+  if (adds || relaxes) settings.Add("evolve", "true");
+  if (adds != relaxes) settings.Add("evolve-only", adds ? "add" : "relax");
+}
+
 std::string ShellLine(Words words) {
   std::string line = "bqhaul";
   std::string_view previous;

@@ -27,6 +27,9 @@ void TakeFlag(Words& words, Settings& settings);
 // `words` are those after the verb. Options and arguments may come in any order, until "--".
 Invocation ParseFlags(Verb verb, Words words);
 
+// Sets the options that stand for BigQuery's schemaUpdateOptions, which bq and Embulk both take.
+void AllowSchemaUpdates(Words updates, Settings& settings);
+
 // The words as a shell would need them typed, without a proxy's password.
 std::string ShellLine(Words words);
 

@@ -1,0 +1,70 @@
+// Embulk's configuration files, as loads of ours. docs/job-files.md lists the keys.
+#pragma once
+
+#include <ctime>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/job_file.h"
+#include "cli/yaml.h"
+
+namespace bqhaul::cli {
+
+// Throws kUsage, with its line, for a key that we cannot honour.
+DescribedLoad DescribeEmbulkLoad(const std::string& text, const std::string& file,
+                                 const std::tm& moment);
+
+// One mapping of such a file. It notes which keys were asked for, so that Finish can refuse the
+// rest.
+class EmbulkSection {
+ public:
+  EmbulkSection(const Yaml& yaml, DescribedLoad& load) : yaml_(yaml), load_(load) {}
+
+  const Yaml& yaml() const { return yaml_; }
+
+  // Null for a key that is absent or has no value, which Embulk takes alike.
+  const Yaml* Take(std::string_view key);
+  const Yaml& Require(std::string_view key);
+  std::string Text(std::string_view key, std::string_view otherwise = {});
+  bool Flag(std::string_view key, bool otherwise = false);
+
+  // Gives our option a value because of `key`, in place of any earlier one unless it repeats.
+  void Set(std::string_view key, std::string_view option, std::string_view value);
+
+  // Gives the option each value of the key, if it is there.
+  void Pass(std::string_view key, std::string_view option);
+
+  // For keys, which spaces separate, that change how Embulk works and not what it loads.
+  void Ignore(std::string_view keys);
+
+  // Names the key with its value.
+  Error Refusal(std::string_view key, std::string hint) const;
+  void Finish() const;
+
+ private:
+  const Yaml& yaml_;
+  DescribedLoad& load_;
+  std::vector<std::string> known_;
+};
+
+// What `in:` tells `out:`.
+struct EmbulkInput {
+  struct Column {
+    Yaml yaml;
+    std::string name;
+    std::string type;  // Embulk's.
+    std::string format;
+    std::string time_zone;
+  };
+
+  bool is_csv = false;
+  bool has_header = false;
+  std::vector<Column> columns;
+};
+
+EmbulkInput ReadEmbulkInput(const Yaml& in, DescribedLoad& load);
+void ReadEmbulkOutput(const Yaml& out, const EmbulkInput& input, const std::tm& moment,
+                      DescribedLoad& load);
+
+}  // namespace bqhaul::cli
