@@ -1,0 +1,39 @@
+"""Move data into Google BigQuery and back out: unchanged, and exactly once.
+
+    report = bqhaul.load(frame, "sales.orders", mode="upsert", key=["order_id"])
+    table = bqhaul.read("sales.orders", where="price > 100").read_all()
+
+Keywords are the command's options, with underscores. The bqhaul executable does the work, in a process of its own.
+"""
+
+from bqhaul._errors import (
+    Error,
+    InputError,
+    OutcomeUnknownError,
+    Position,
+    RefusedError,
+    TryAgainError,
+    UsageError,
+    Warning,
+)
+from bqhaul._reports import Job, LoadReport, Progress
+from bqhaul._verbs import load, query, read, schema, show
+
+__all__ = [
+    "Error",
+    "InputError",
+    "Job",
+    "LoadReport",
+    "OutcomeUnknownError",
+    "Position",
+    "Progress",
+    "RefusedError",
+    "TryAgainError",
+    "UsageError",
+    "Warning",
+    "load",
+    "query",
+    "read",
+    "schema",
+    "show",
+]

@@ -1,0 +1,163 @@
+"""One run of the executable. Rows pass through its standard input or output, and events through standard error."""
+
+import contextlib
+import fcntl
+import json
+import os
+import subprocess
+import tempfile
+import threading
+import traceback
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from typing import IO, Any
+
+from bqhaul import _errors
+from bqhaul._executable import environment, executable
+from bqhaul._flags import flags, schema_text
+from bqhaul._progress import Display, ProgressOption
+from bqhaul._reports import Progress
+
+_PIPE_SIZE = 1 << 20
+
+
+@contextlib.contextmanager
+def text_file(text: str, suffix: str = "") -> Iterator[str]:
+    """For text that may be too long for a command line."""
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", prefix="bqhaul-", suffix=suffix) as file:
+        file.write(text)
+        file.flush()
+        yield file.name
+
+
+class Process:
+    """Leaving its `with` block stops the executable, if it still runs, and waits for it."""
+
+    def __init__(
+        self,
+        verb: str,
+        arguments: Sequence[str],
+        options: Mapping[str, Any],
+        progress: ProgressOption = False,
+        *,
+        gives_rows: bool = False,
+    ) -> None:
+        self.report: Any = None
+        self.error: _errors.Error | None = None
+        self._warnings: list[str] = []
+        self._other_lines: list[str] = []
+        self._display = Display(progress)
+        self._ended = threading.Event()
+        self._commits = verb in ("load", "shard commit")
+        self._files = contextlib.ExitStack()
+
+        options, variables = dict(options), environment()
+        # Its password would show in the list of processes.
+        if proxy := options.pop("proxy", None):
+            variables["BQHAUL_PROXY"] = proxy
+        if (schema := schema_text(options.get("schema"))) is not None:
+            options["schema"] = self._files.enter_context(text_file(schema, ".json"))
+        words = [executable(), *verb.split(), "--log-format=json", *flags(options), "--", *arguments]
+        if any("\0" in word for word in words):
+            raise _errors.UsageError("names and options cannot hold a NUL")
+        pipe = subprocess.PIPE
+        output = pipe if gives_rows else subprocess.DEVNULL
+        self._child = subprocess.Popen(words, stdin=pipe, stdout=output, stderr=pipe, env=variables)
+        for rows in filter(None, (self._child.stdin, self._child.stdout)):
+            # A larger pipe is only faster, and the system may say no.
+            with contextlib.suppress(OSError):
+                fcntl.fcntl(rows, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    @property
+    def stdin(self) -> IO[bytes]:
+        assert self._child.stdin
+        return self._child.stdin
+
+    @property
+    def stdout(self) -> IO[bytes]:
+        assert self._child.stdout
+        return self._child.stdout
+
+    def _listen(self) -> None:
+        assert self._child.stderr
+        try:
+            with self._child.stderr as lines:
+                for line in lines:
+                    self._take(line.decode(errors="replace"))
+            self._display.erase()
+        finally:
+            self._ended.set()
+
+    def _take(self, line: str) -> None:
+        # The program of from_command writes here too.
+        event = None
+        with contextlib.suppress(ValueError):
+            event = json.loads(line)
+        match event:
+            case {"progress": {"text": _} as progress}:
+                try:
+                    self._display.show(Progress(**progress))
+                except Exception:
+                    traceback.print_exc()
+                    self._display = Display(False)
+            case {"report": report}:
+                self.report = report
+            case {"error": {"exit_code": _} as error}:
+                self.error = _errors.from_json(error)
+            case {"warning": str(warning)}:
+                self._warnings.append(warning)
+            case {"note": _}:
+                pass
+            case _:
+                self._other_lines = [*self._other_lines[-19:], line.rstrip()]
+
+    def close_input(self) -> None:
+        with contextlib.suppress(BrokenPipeError):
+            self.stdin.close()
+
+    def finish(self) -> Any:
+        """Wait for the end. Returns the report, or raises the error."""
+        self.close_input()
+        self._ended.wait()
+        status = self._child.wait()
+        while self._warnings:
+            warnings.warn(self._warnings.pop(0), _errors.Warning, skip_ours())
+        if status == 0:
+            return self.report
+        if self.error is None:
+            ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+            kind = _errors.OutcomeUnknownError if self._commits else _errors.Error
+            self.error = kind(f"the bqhaul executable {ending}")
+        self.error.hint = "\n".join([self.error.hint, *self._other_lines]).strip()
+        raise self.error
+
+    def stop(self) -> None:
+        """The executable ends at once, unless its commit is under way: then it waits to learn the outcome."""
+        self._child.terminate()
+        if self._child.stdout:
+            self._child.stdout.close()
+        # Closed only afterwards, so that the end of the pipe cannot pass for the end of the data.
+        self._ended.wait()
+        self._child.wait()
+        self.close_input()
+        self._files.close()
+
+    def __enter__(self) -> "Process":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+
+def skip_ours() -> int:
+    """The `stacklevel` that lays a warning at the caller's line."""
+    folder = os.path.dirname(__file__) + os.sep
+    frames = [frame.f_code.co_filename for frame, _ in traceback.walk_stack(None)]
+    return next((level for level, name in enumerate(frames, 1) if not name.startswith(folder)), 1)
+
+
+def run(verb: str, arguments: Sequence[str], options: Mapping[str, Any]) -> Any:
+    """For a verb that takes and gives no rows. Returns its report."""
+    with Process(verb, arguments, options) as process:
+        return process.finish()

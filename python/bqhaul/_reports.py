@@ -1,0 +1,50 @@
+"""What the executable reports, as dataclasses."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Progress:
+    phase: str
+    done: int  # Bytes of input for a load, rows for a read.
+    total: int  # Zero when unknown.
+    rows: int
+    bytes_sent: int
+    text: str  # The command's progress bar.
+
+
+@dataclass(frozen=True)
+class Job:
+    """The one job that changed the table's rows."""
+
+    id: str
+    state: str
+    console_url: str | None
+    statistics: dict[str, Any] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class LoadReport:
+    outcome: str  # loaded, already_loaded, nothing_to_load or dry_run.
+    table: str
+    warehouse: str
+    mode: str
+    run_id: str
+    rows: int
+    bad_rows: int
+    bytes: int
+    warnings: list[str]
+    job: Job | None = field(repr=False)
+    schema: list[dict[str, Any]] = field(repr=False)  # As in a BigQuery schema file.
+    json: dict[str, Any] = field(repr=False)  # All that `bqhaul load --json` prints.
+
+
+def load_report(report: dict[str, Any]) -> LoadReport:
+    job = report.get("job")
+    return LoadReport(
+        **{name: report[name] for name in ("outcome", "table", "warehouse", "mode", "run_id", "warnings", "schema")},
+        **{name: report.get(name) or 0 for name in ("rows", "bad_rows", "bytes")},
+        job=job and Job(job["id"], job["state"], job.get("console_url"), job.get("statistics", {})),
+        json=report,
+    )
