@@ -116,7 +116,7 @@ int RunLoads(std::vector<Invocation> loads, Words line, const Console& console) 
 }
 
 int RunJob(const Invocation& run, Words line, const Console& console) {
-  Job job = ReadJob(run);
+  JobFile job = ReadJobFile(run);
   for (const std::string& warning : job.warnings) console.Warn(warning);
   return RunLoads(std::move(job.loads), line, console);
 }

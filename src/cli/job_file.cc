@@ -219,7 +219,7 @@ Json ToJson(const Yaml& yaml) {
   return json;
 }
 
-Job ReadJob(const Invocation& run) {
+JobFile ReadJobFile(const Invocation& run) {
   ExportSetValues(run.settings);
   const std::string& file = run.arguments.front();
   const std::string text = ReadSmallFile(file);
@@ -227,7 +227,7 @@ Job ReadJob(const Invocation& run) {
   const std::vector<DescribedLoad> loads = run.settings.On("embulk")
                                                ? std::vector{DescribeEmbulkLoad(text, file, moment)}
                                                : DescribeLoads(ParseYaml(text, file), moment);
-  Job job;
+  JobFile job;
   for (const DescribedLoad& load : loads) {
     job.loads.push_back(Finish(load, run.settings));
     job.warnings.insert(job.warnings.end(), load.warnings.begin(), load.warnings.end());

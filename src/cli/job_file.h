@@ -21,14 +21,14 @@ struct DescribedLoad {
   std::vector<std::string> warnings;
 };
 
-struct Job {
+struct JobFile {
   std::vector<Invocation> loads;
   std::vector<std::string> warnings;
 };
 
 // Reads the file that `run` names, and checks every load in it as far as that needs no data and no
 // warehouse. Throws kUsage with the line at fault.
-Job ReadJob(const Invocation& run);
+JobFile ReadJobFile(const Invocation& run);
 
 // For a schema that is written in YAML. Every scalar is text, with its variables replaced.
 Json ToJson(const Yaml& yaml);

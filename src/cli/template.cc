@@ -1,5 +1,6 @@
 #include "cli/template.h"
 
+#include <absl/time/clock.h>
 #include <absl/time/time.h>
 #include <fmt/format.h>
 

@@ -41,7 +41,7 @@ Settings MakeSettings(Verb verb, const Options& options, Monitor& monitor) {
   return settings;
 }
 
-Report Dispatch(const Call& call) {
+Report Dispatch(const VerbCall& call) {
   switch (call.settings.verb()) {
     case Verb::kLoad:
       return RunLoad(call);

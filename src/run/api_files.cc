@@ -57,14 +57,14 @@ Json ToJson(const IntakeReport& input, const Monitor& monitor) {
 
 }  // namespace
 
-std::vector<std::string> Call::Required(std::vector<std::string> inputs) const {
+std::vector<std::string> VerbCall::Required(std::vector<std::string> inputs) const {
   if (!inputs.empty() || settings.Has("from-command")) return inputs;
   const VerbInfo& verb = InfoOf(settings.verb());
   throw UsageError(fmt::format("{} needs {}", verb.name, verb.arguments),
                    "An INPUT is a file, a folder, a glob, or - for standard input.");
 }
 
-Report RunConvert(const Call& call) {
+Report RunConvert(const VerbCall& call) {
   const InputSpec spec = MakeInputSpec(call.settings, call.Required(call.all_but_last()));
   const std::string& output = call.arguments.back();
   // Otherwise `convert *.csv` would overwrite the last of them.
@@ -81,7 +81,7 @@ Report RunConvert(const Call& call) {
           .json = Dump(ToJson(input, call.monitor))};
 }
 
-Report RunSchema(const Call& call) {
+Report RunSchema(const VerbCall& call) {
   const InputSpec spec = MakeInputSpec(call.settings, call.Required(call.arguments));
   const IntakeReport input = InferShape(ListInputs(spec, call.monitor), spec, {}, call.monitor);
   const Json fields = SchemaToJson(input.shape.all);

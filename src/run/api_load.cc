@@ -21,7 +21,7 @@ Report ToReport(const LoadReport& load) {
   return report;
 }
 
-std::unique_ptr<Warehouse> Open(const Call& call, Intent intent = Intent::kWrite) {
+std::unique_ptr<Warehouse> Open(const VerbCall& call, Intent intent = Intent::kWrite) {
   return Connect(MakeConnection(call.settings), call.monitor, intent);
 }
 
@@ -43,7 +43,7 @@ std::string ReadTicket(const std::string& argument) {
   return std::string(Trim(argument.starts_with('{') ? argument : ReadSmallFile(argument)));
 }
 
-LoadSpec SpecFromTicket(const Call& call, const std::string& ticket,
+LoadSpec SpecFromTicket(const VerbCall& call, const std::string& ticket,
                         std::vector<std::string> inputs) {
   Settings from_ticket(Verb::kLoad);
   const Json options = TicketOptions(ticket);
@@ -59,7 +59,7 @@ LoadSpec SpecFromTicket(const Call& call, const std::string& ticket,
   return MakeLoadSpec(settings, std::move(inputs));
 }
 
-std::vector<std::string> ReadReceipts(const Call& call) {
+std::vector<std::string> ReadReceipts(const VerbCall& call) {
   std::vector<std::string> receipts;
   for (const std::string& argument : call.all_but_first()) {
     for (const std::string& line : Split(ReadTicket(argument), '\n')) {
@@ -71,21 +71,21 @@ std::vector<std::string> ReadReceipts(const Call& call) {
 
 }  // namespace
 
-Report RunLoad(const Call& call) {
+Report RunLoad(const VerbCall& call) {
   LoadSpec spec = MakeLoadSpec(call.settings, call.Required(call.all_but_last()));
   spec.table = ParseTableRef(call.arguments.back());
   return ToReport(
       Load(spec, *Open(call, spec.dry_run ? Intent::kRead : Intent::kWrite), call.monitor));
 }
 
-Report RunCheck(const Call& call) {
+Report RunCheck(const VerbCall& call) {
   LoadSpec spec = MakeLoadSpec(call.settings, {});
   spec.table = ParseTableRef(call.arguments.back());
   const Json report = Check(spec, MakeConnection(call.settings), call.monitor);
   return {.ok = report.at("ok").get<bool>(), .output = DescribeCheck(report), .json = Dump(report)};
 }
 
-Report RunShardBegin(const Call& call) {
+Report RunShardBegin(const VerbCall& call) {
   LoadSpec spec = MakeLoadSpec(call.settings, call.all_but_last());
   spec.table = ParseTableRef(call.arguments.back());
   const std::string ticket =
@@ -93,7 +93,7 @@ Report RunShardBegin(const Call& call) {
   return {.output = ticket + "\n", .json = ticket};
 }
 
-Report RunShardWrite(const Call& call) {
+Report RunShardWrite(const VerbCall& call) {
   const std::optional<std::int64_t> shard = call.settings.Number("shard");
   if (!shard) throw UsageError("shard write needs --shard N, this shard's number from 0");
   const std::string ticket = ReadTicket(call.arguments.front());
@@ -102,14 +102,14 @@ Report RunShardWrite(const Call& call) {
   return {.rows = call.monitor.rows, .output = receipt + "\n", .json = receipt};
 }
 
-Report RunShardCommit(const Call& call) {
+Report RunShardCommit(const VerbCall& call) {
   const std::string ticket = ReadTicket(call.arguments.front());
   const LoadSpec spec = SpecFromTicket(call, ticket, {});
   return ToReport(CommitShards(spec, ticket, ReadReceipts(call), call.settings.Number("shards"),
                                *Open(call), call.monitor));
 }
 
-Report RunShardAbort(const Call& call) {
+Report RunShardAbort(const VerbCall& call) {
   const std::string ticket = ReadTicket(call.arguments.front());
   const std::vector<std::string> receipts = ReadReceipts(call);
   AbortShards(SpecFromTicket(call, ticket, {}), ticket, receipts, *Open(call), call.monitor);

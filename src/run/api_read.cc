@@ -35,7 +35,7 @@ Report ToReport(const ReadReport& read, const Monitor& monitor) {
 
 }  // namespace
 
-Report RunShow(const Call& call) {
+Report RunShow(const VerbCall& call) {
   const TableRef ref = ParseTableRef(call.arguments.front());
   const Table table =
       ShowTable(ref, *Connect(MakeConnection(call.settings), call.monitor, Intent::kRead));
@@ -43,7 +43,7 @@ Report RunShow(const Call& call) {
       .rows = table.rows, .output = Summarize(table), .json = Dump(Json::parse(table.resource))};
 }
 
-Report RunRead(const Call& call) {
+Report RunRead(const VerbCall& call) {
   const ReadSpec spec = MakeReadSpec(call.settings, call.arguments.front());
   const Connection connection = MakeConnection(call.settings);
   if (!call.settings.On("plan"))
@@ -58,7 +58,7 @@ Report RunRead(const Call& call) {
   return {.output = plan + "\n", .json = plan};
 }
 
-Report RunQuery(const Call& call) {
+Report RunQuery(const VerbCall& call) {
   const QuerySpec spec = MakeQuerySpec(call.settings, call.arguments.front());
   const ReadReport read = Query(spec, MakeConnection(call.settings), call.monitor);
   Report report = ToReport(read, call.monitor);

@@ -10,7 +10,7 @@
 
 namespace bqhaul {
 
-struct Call {
+struct VerbCall {
   const std::vector<std::string>& arguments;  // As many as the verb takes.
   const Settings& settings;
   Monitor& monitor;
@@ -25,20 +25,20 @@ struct Call {
 };
 
 // api_files.cc
-Report RunConvert(const Call& call);
-Report RunSchema(const Call& call);
+Report RunConvert(const VerbCall& call);
+Report RunSchema(const VerbCall& call);
 
 // api_load.cc
-Report RunLoad(const Call& call);
-Report RunCheck(const Call& call);
-Report RunShardBegin(const Call& call);
-Report RunShardWrite(const Call& call);
-Report RunShardCommit(const Call& call);
-Report RunShardAbort(const Call& call);
+Report RunLoad(const VerbCall& call);
+Report RunCheck(const VerbCall& call);
+Report RunShardBegin(const VerbCall& call);
+Report RunShardWrite(const VerbCall& call);
+Report RunShardCommit(const VerbCall& call);
+Report RunShardAbort(const VerbCall& call);
 
 // api_read.cc
-Report RunShow(const Call& call);
-Report RunRead(const Call& call);
-Report RunQuery(const Call& call);
+Report RunShow(const VerbCall& call);
+Report RunRead(const VerbCall& call);
+Report RunQuery(const VerbCall& call);
 
 }  // namespace bqhaul
