@@ -10,6 +10,7 @@ dependencies:
   - openjdk=17
   - postgresql=17
   - zsh=5
+  - pyyaml
   - pip
   - pip:
       - adbc-driver-postgresql==1.*
