@@ -49,6 +49,8 @@ dependencies:
   - pytest
   - pytest-xdist
   - fastavro
+  - cramjam  # This and the next are fastavro's codecs.
+  - zstandard
   - ruff
   - mypy
   - jsonschema

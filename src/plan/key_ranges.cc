@@ -124,4 +124,15 @@ std::string OneOf(const Field& column, const std::vector<std::string>& values, b
   return ways.empty() ? "FALSE" : Join(ways, " OR ");
 }
 
+std::string Passes(const ColumnFilter& filter, const Dialect& dialect) {
+  const std::string key = dialect.name(filter.column.name);
+  std::vector<std::string> ways;
+  for (const auto& [low, high] : filter.ranges) {
+    ways.push_back(Both(low ? key + " >= " + dialect.literal(filter.column, *low) : "",
+                        high ? key + " <= " + dialect.literal(filter.column, *high) : ""));
+  }
+  if (filter.or_null) ways.push_back(key + " IS NULL");
+  return Join(ways, " OR ");
+}
+
 }  // namespace bqhaul

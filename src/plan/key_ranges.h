@@ -36,4 +36,7 @@ std::vector<std::string> CrossRanges(const std::vector<std::string>& outer,
 std::string OneOf(const Field& column, const std::vector<std::string>& values, bool or_null,
                   const Dialect& dialect);
 
+// The condition that a row passes the filter, each of whose ranges has a bound.
+std::string Passes(const ColumnFilter& filter, const Dialect& dialect);
+
 }  // namespace bqhaul

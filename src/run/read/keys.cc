@@ -70,11 +70,8 @@ class Seen {
       if (list.size() <= room) return list;
     }
     if (!IsWord(field.type) || field.type == Type::kFloat64) return {};
-    const std::string name = dialect.name(field.name);
-    return fmt::format("{0} >= {1} AND {0} <= {2}{3}", name,
-                       dialect.literal(field, FormatWord(field.type, least_)),
-                       dialect.literal(field, FormatWord(field.type, greatest_)),
-                       null_ ? " OR " + name + " IS NULL" : "");
+    const ValueRange span{FormatWord(field.type, least_), FormatWord(field.type, greatest_)};
+    return Passes({field, {span}, null_}, dialect);
   }
 
  private:

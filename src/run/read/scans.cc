@@ -10,6 +10,7 @@
 #include "plan/key_ranges.h"
 #include "run/read/keys.h"
 #include "values/format.h"
+#include "warehouse/partitions.h"
 
 namespace bqhaul {
 namespace {
@@ -116,7 +117,10 @@ TableScans PlanScans(const ReadSpec& spec, int streams, Warehouse& warehouse, Re
                      Monitor& monitor) {
   const TableRef ref = warehouse.Resolve(ParseTableRef(spec.table));
   Snapshot source{.table = FindTable(ref, warehouse), .where = std::string(Trim(spec.where))};
-  if (!ref.partition.empty()) throw UsageError("read takes a whole table", "Use --where.");
+  if (!ref.partition.empty()) {
+    const ColumnFilter partition = PartitionFilter(source.table, ref.partition);
+    source.where = Both(source.where, Passes(partition, reader.dialect()));
+  }
   Selection selection{.columns = ChooseColumns(source.table, spec.columns),
                       .limit = spec.output.limit};
   ChooseReshape(selection.columns,
