@@ -7,10 +7,9 @@
 #include <arrow/record_batch.h>
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "core/text.h"
 #include "values/arrow/batches.h"
+#include "values/arrow/cells.h"
 
 namespace bqhaul {
 namespace {
@@ -44,23 +43,20 @@ struct ArrowRows::Decoding {
 ArrowRows::ArrowRows(const std::string& serialised_schema, const Schema& schema)
     : decoding_(std::make_shared<Decoding>(serialised_schema, schema)) {}
 
+// Only once it is decompressed does a batch tell how much memory its rows will take.
 Block ArrowRows::BlockOf(std::string serialised_batch, std::int64_t rows) const {
-  const std::shared_ptr<arrow::Buffer> bytes =
-      arrow::Buffer::FromString(std::move(serialised_batch));
-  // Compression can make a message far smaller than its rows.
-  const std::int64_t size = std::max(bytes->size(), rows * decoding_->schema->num_fields() * 8);
-  return {rows, size, [bytes, rows, decoding = decoding_](Batch& batch, const auto& take) {
-            auto options = arrow::ipc::IpcReadOptions::Defaults();
-            options.use_threads = false;
-            options.memory_pool = arrow::system_memory_pool();
-            arrow::io::BufferReader message(bytes);
-            const auto sent = Check(arrow::ipc::ReadRecordBatch(
-                decoding->schema, &decoding->dictionaries, options, &message));
-            Check(sent->Validate());
-            if (sent->num_rows() != rows) {
-              Check(arrow::Status::Invalid(
-                  fmt::format("a batch of {} rows was counted as {}", sent->num_rows(), rows)));
-            }
+  auto options = arrow::ipc::IpcReadOptions::Defaults();
+  options.use_threads = false;
+  options.memory_pool = arrow::system_memory_pool();
+  arrow::io::BufferReader message(arrow::Buffer::FromString(std::move(serialised_batch)));
+  const auto sent = Check(
+      arrow::ipc::ReadRecordBatch(decoding_->schema, &decoding_->dictionaries, options, &message));
+  Check(sent->Validate());
+  if (sent->num_rows() != rows) {
+    Check(arrow::Status::Invalid(
+        fmt::format("a batch of {} rows was counted as {}", sent->num_rows(), rows)));
+  }
+  return {rows, DecodedSize(*sent), [sent, decoding = decoding_](Batch& batch, const auto& take) {
             decoding->converter.Convert(*sent, batch, take);
           }};
 }

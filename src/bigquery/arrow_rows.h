@@ -13,7 +13,7 @@ class ArrowRows {
  public:
   ArrowRows(const std::string& serialised_schema, const Schema& schema);
 
-  // Decoding it checks that it has the number of rows by which its stream moved on.
+  // Checks that the batch has the number of rows by which its stream moved on.
   Block BlockOf(std::string serialised_batch, std::int64_t rows) const;
 
  private:

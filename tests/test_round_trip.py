@@ -1,0 +1,78 @@
+"""Load, read in each format and shape, load again: the tables are equal."""
+
+import json
+import random
+
+import pytest
+from support.command import Command
+from support.random_rows import TYPES, ndjson, random_row, random_schema
+
+SHAPES = [("keep", suffix) for suffix in ("csv", "ndjson", "parquet", "arrow", "arrows")]
+SHAPES += [(nested, suffix) for nested in ("flatten", "json", "row-json") for suffix in ("csv", "ndjson", "parquet")]
+
+
+@pytest.fixture(scope="module", params=range(4))
+def loaded(request, tmp_path_factory):
+    """A warehouse whose table d.first holds random rows, with its schema and the rows."""
+    dice = random.Random(request.param)
+    schema = [{"name": "n", "type": "INT64", "mode": "REQUIRED"}, *random_schema(dice, TYPES)]
+    rows = [random_row(dice, schema) | {"n": number} for number in range(60)]
+    bqhaul = Command(tmp_path_factory.mktemp("round-trip"))
+    bqhaul.write("schema.json", json.dumps(schema))
+    bqhaul("load", bqhaul.write("rows.ndjson", ndjson(rows)), "d.first", "--schema", "schema.json")
+    return bqhaul, schema, rows
+
+
+def in_order(rows):
+    return sorted(rows, key=lambda row: row["n"])
+
+
+def is_blank(record, fields):
+    """Whether all its flat columns would be NULL."""
+    return all(
+        all(is_blank(item, field["fields"]) for item in value if item is not None)
+        if field["type"] == "RECORD"
+        else all(item is None for item in value)
+        for field in fields
+        for value in [record[field["name"]] if field["mode"] == "REPEATED" else [record[field["name"]]]]
+    )
+
+
+def after_flattening(row, fields):
+    """Flat columns cannot tell a record whose members are all NULL from none."""
+    kept = dict(row)
+    for field in fields:
+        name, members = field["name"], field.get("fields")
+        if members and field["mode"] == "REPEATED":
+            kept[name] = [after_flattening(item, members) for item in row[name] if not is_blank(item, members)]
+        elif members and row[name] is not None:
+            dropped = field["mode"] == "NULLABLE" and is_blank(row[name], members)
+            kept[name] = None if dropped else after_flattening(row[name], members)
+    return kept
+
+
+def test_read_prints_the_rows_that_were_loaded(loaded):
+    bqhaul, _, rows = loaded
+    assert in_order(bqhaul.rows("d.first")) == rows
+
+
+@pytest.mark.parametrize(("nested", "suffix"), SHAPES)
+def test_what_is_read_loads_back_equal(loaded, nested, suffix):
+    bqhaul, schema, rows = loaded
+    name, table = f"{nested}.{suffix}", f"d.{nested.replace('-', '_')}_{suffix}"
+    bqhaul("read", "d.first", "--nested", nested, "--to", name)
+    bqhaul("load", name, table, "--schema", "schema.json", *(["--row-json", "row"] if nested == "row-json" else []))
+    expected = [after_flattening(row, schema) for row in rows] if nested == "flatten" else rows
+    assert in_order(bqhaul.rows(table)) == expected
+
+
+def test_arrow_keeps_every_type_without_a_schema(loaded):
+    bqhaul, _, rows = loaded
+    bqhaul("read", "d.first", "--to", "bare.arrow")
+    bqhaul("load", "bare.arrow", "d.bare")
+
+    def types(fields):
+        return [(f["name"], f["type"], f.get("mode") == "REPEATED", types(f.get("fields", []))) for f in fields]
+
+    assert types(bqhaul.table("d.bare")["schema"]["fields"]) == types(bqhaul.table("d.first")["schema"]["fields"])
+    assert in_order(bqhaul.rows("d.bare")) == rows
