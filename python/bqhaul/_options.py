@@ -1,0 +1,222 @@
+"""The keywords of each function, for type checkers. Written by `make generated`, from src/spec/option_table.cc."""
+
+# ruff: noqa: E501
+# fmt: off
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from os import PathLike
+from typing import Any, Literal, TypedDict
+
+Path = str | PathLike[str]
+
+
+class LoadOptions(TypedDict, total=False):
+    mode: Literal["append", "append-direct", "write-empty", "replace", "delete-in-advance", "replace-partitions", "upsert", "update", "delete"] | None
+    run_id: str | None
+    dry_run: bool | None
+    evolve: bool | None
+    evolve_only: Literal["add", "relax"] | None
+    allow_empty: bool | None
+    create_disposition: Literal["if-needed", "never"] | None
+    create_dataset: bool | None
+    job_label: Mapping[str, str] | None
+    job_id: str | None
+    key: str | Sequence[str] | None
+    order_by: str | None
+    delete_when: Mapping[str, str] | None
+    stable_partition: bool | None
+    max_bytes_billed: int | str | None
+    template_table: str | None
+    description: str | None
+    friendly_name: str | None
+    label: Mapping[str, str] | None
+    kms_key: str | None
+    partition_by: str | None
+    partition_unit: Literal["hour", "day", "month", "year"] | None
+    partition_range: str | Sequence[int] | None
+    partition_expiration: str | timedelta | None
+    require_partition_filter: bool | None
+    cluster_by: str | Sequence[str] | None
+    format: Literal["csv", "tsv", "json", "ndjson", "jsonl", "parquet", "avro", "orc", "arrow", "datastore-backup"] | None
+    from_command: str | None
+    encoding: str | None
+    hive_partitioning: Literal["auto", "strings", "custom"] | None
+    hive_prefix: str | None
+    source_column: str | None
+    row_json: str | None
+    avro_logical_types: bool | None
+    parquet_enum_as_string: bool | None
+    decimal_target_types: str | Sequence[str] | None
+    delimiter: str | None
+    quote: str | None
+    escape: str | None
+    header: bool | None
+    skip_leading_rows: int | None
+    match_by: Literal["name", "position"] | None
+    null_marker: str | Sequence[str] | None
+    empty_is_null: bool | None
+    allow_jagged_rows: bool | None
+    keep_blank_rows: bool | None
+    preserve_ascii_control_characters: bool | None
+    schema: Path | Sequence[Any] | None
+    reference_schema: Path | None
+    type: Mapping[str, str] | None
+    column_mode: Mapping[str, str] | None
+    rename: Mapping[str, str] | None
+    column_description: Mapping[str, str] | None
+    column_format: Mapping[str, str] | None
+    column_time_zone: Mapping[str, str] | None
+    column_names: Literal["unicode", "ascii", "strict"] | None
+    ignore_unknown_values: bool | None
+    datetimes_as: Literal["datetime", "timestamp"] | None
+    date_format: str | None
+    timestamp_format: str | None
+    time_zone: str | None
+    decimal_separator: Literal[".", ","] | None
+    round: bool | None
+    max_bad_records: int | None
+    rejects: Path | None
+    no_nulls: bool | None
+    via: Literal["upload", "gcs", "stream", "insert"] | None
+    bucket: str | None
+    part_size: int | str | None
+    batch_size: int | str | None
+    parse: Literal["client", "server"] | None
+    autodetect: bool | None
+    allow_quoted_newlines: bool | None
+    parquet_list_inference: bool | None
+    projection_fields: str | Sequence[str] | None
+    local: Path | None
+    project: str | None
+    location: str | None
+    credentials: Path | None
+    impersonate: str | None
+    quota_project: str | None
+    auth: Literal["google", "none"] | None
+    proxy: str | None
+    endpoint: str | None
+    storage_endpoint: str | None
+    gcs_endpoint: str | None
+    chunk_size: int | str | None
+    retry_for: str | timedelta | None
+    threads: int | None
+    memory: int | str | None
+    spool_dir: Path | None
+
+
+class SchemaOptions(TypedDict, total=False):
+    format: Literal["csv", "tsv", "json", "ndjson", "jsonl", "parquet", "avro", "orc", "arrow", "datastore-backup"] | None
+    from_command: str | None
+    encoding: str | None
+    hive_partitioning: Literal["auto", "strings", "custom"] | None
+    hive_prefix: str | None
+    source_column: str | None
+    row_json: str | None
+    avro_logical_types: bool | None
+    parquet_enum_as_string: bool | None
+    decimal_target_types: str | Sequence[str] | None
+    delimiter: str | None
+    quote: str | None
+    escape: str | None
+    header: bool | None
+    skip_leading_rows: int | None
+    match_by: Literal["name", "position"] | None
+    null_marker: str | Sequence[str] | None
+    empty_is_null: bool | None
+    allow_jagged_rows: bool | None
+    keep_blank_rows: bool | None
+    preserve_ascii_control_characters: bool | None
+    schema: Path | Sequence[Any] | None
+    reference_schema: Path | None
+    type: Mapping[str, str] | None
+    column_mode: Mapping[str, str] | None
+    rename: Mapping[str, str] | None
+    column_description: Mapping[str, str] | None
+    column_format: Mapping[str, str] | None
+    column_time_zone: Mapping[str, str] | None
+    column_names: Literal["unicode", "ascii", "strict"] | None
+    ignore_unknown_values: bool | None
+    datetimes_as: Literal["datetime", "timestamp"] | None
+    date_format: str | None
+    timestamp_format: str | None
+    time_zone: str | None
+    decimal_separator: Literal[".", ","] | None
+    round: bool | None
+    max_bad_records: int | None
+    no_nulls: bool | None
+    threads: int | None
+    memory: int | str | None
+    spool_dir: Path | None
+
+
+class ShowOptions(TypedDict, total=False):
+    local: Path | None
+    project: str | None
+    location: str | None
+    credentials: Path | None
+    impersonate: str | None
+    quota_project: str | None
+    auth: Literal["google", "none"] | None
+    proxy: str | None
+    endpoint: str | None
+    storage_endpoint: str | None
+    gcs_endpoint: str | None
+    chunk_size: int | str | None
+    retry_for: str | timedelta | None
+
+
+class ReadOptions(TypedDict, total=False):
+    columns: str | Sequence[str] | None
+    where: str | None
+    limit: int | None
+    keys: Path | None
+    key: str | Sequence[str] | None
+    split_by: str | Sequence[str] | None
+    ranges: str | Sequence[str] | None
+    splits: int | Sequence[int] | None
+    streams: int | None
+    slice: str | None
+    nested: Literal["keep", "flatten", "explode", "json", "row-json"] | None
+    nested_prefix: str | None
+    explode: str | None
+    local: Path | None
+    project: str | None
+    location: str | None
+    credentials: Path | None
+    impersonate: str | None
+    quota_project: str | None
+    auth: Literal["google", "none"] | None
+    proxy: str | None
+    endpoint: str | None
+    storage_endpoint: str | None
+    gcs_endpoint: str | None
+    chunk_size: int | str | None
+    retry_for: str | timedelta | None
+    threads: int | None
+    memory: int | str | None
+    spool_dir: Path | None
+
+
+class QueryOptions(TypedDict, total=False):
+    limit: int | None
+    param: str | Sequence[str] | None
+    max_bytes_billed: int | str | None
+    nested: Literal["keep", "flatten", "explode", "json", "row-json"] | None
+    nested_prefix: str | None
+    explode: str | None
+    local: Path | None
+    project: str | None
+    location: str | None
+    credentials: Path | None
+    impersonate: str | None
+    quota_project: str | None
+    auth: Literal["google", "none"] | None
+    proxy: str | None
+    endpoint: str | None
+    storage_endpoint: str | None
+    gcs_endpoint: str | None
+    chunk_size: int | str | None
+    retry_for: str | timedelta | None
+    threads: int | None
+    memory: int | str | None
+    spool_dir: Path | None
