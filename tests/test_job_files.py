@@ -15,7 +15,7 @@ LOCAL = ("--local", "warehouse.duckdb")
 def test_the_sample_of_version_1_runs_once(bqhaul):
     bqhaul.write("in/20250301.csv", "id,price\n1,2.50\n2,NA\n")
     line = ("run", SAMPLE, "--set", "DATASET=shop", "--as-of", "2025-03-01", "--json")
-    for outcome in ("loaded", "already_loaded"):
+    for outcome in ("loaded", "already-loaded"):
         reports = [json.loads(report) for report in bqhaul(*line, env={"DATASET": "other"}).stdout.splitlines()]
         assert [(report["outcome"], report["run_id"]) for report in reports] == [(outcome, "daily-2025-03-01")] * 2
     assert sorted(bqhaul.rows("shop.items_20250301"), key=str) == [{"id": 1, "price": "2.5"}, {"id": 2, "price": None}]

@@ -113,7 +113,7 @@ def test_warnings_point_at_the_caller(tmp_path):
 
 def test_the_same_frame_and_run_id_load_once():
     outcomes = [bqhaul.load(pandas.DataFrame(ROWS), "d.t", run_id="r").outcome for _ in range(2)]
-    assert (outcomes, rows()) == (["loaded", "already_loaded"], ROWS)
+    assert (outcomes, rows()) == (["loaded", "already-loaded"], ROWS)
 
 
 @pytest.mark.parametrize("problem", [ZeroDivisionError, BrokenPipeError, KeyboardInterrupt])

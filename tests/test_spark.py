@@ -117,18 +117,34 @@ def test_types_survive_a_write_and_a_read(spark, emulated):
     assert emulated.rows("d.t")[0]["at"] == "2025-03-01T01:00:00.500000Z"
 
 
-def test_ranges_are_partitions_and_columns_and_filters_are_pushed_down(spark, relay, tmp_path):
-    bqhaul = relay.command(tmp_path)
-    bqhaul("load", bqhaul.write("a.csv", "id,name,unwanted\n1,it's,x\n2,b,x\n3,it's,x\n4,it's,x\n"), "d.t")
+@pytest.fixture
+def names(emulated):
+    rows = "1,it's,x\n2,b,x\n3,it's,x\n4,it's,x\n"
+    emulated("load", emulated.write("a.csv", "id,name,unwanted\n" + rows), "d.t")
+    return emulated
+
+
+def test_ranges_are_partitions_and_a_frame_can_be_used_twice(spark, names):
     code = """
         frame = spark.read.format('bqhaul').options(**options).load('d.t')
-        few = frame.where((frame.name == "it's") & (frame.id < 4)).selectExpr('id', 'spark_partition_id()')
-        result = [sorted(few.collect()), frame.count()]
+        few = frame.where('id IN (1, 3)').selectExpr('spark_partition_id()').collect()
+        result = [len(set(few)), frame.columns, frame.count()]
     """
-    few, count = spark(code, options=options(relay.flags(), columns="id,name", split_by="id", ranges="1,3"))
-    assert [row[0] for row in few] == [1, 3]
-    assert few[0][1] != few[1][1]
-    assert count == 4
+    given = options(names.connection, columns="name,id", where="id < 4", split_by="id", ranges="1,3")
+    assert spark(code, options=given) == [2, ["name", "id"], 3]
+
+
+def test_pushed_filters_keep_rows_from_reaching_spark(spark, names):
+    code = """
+        frame = spark.read.format('bqhaul').options(**options).schema('id long, name string').load('d.t')
+        few = frame.where((frame.name == "it's") & (frame.id < 4) & ~frame.id.isin(0, 9))
+        rows = sorted(few.collect())
+        scan = few._jdf.queryExecution().executedPlan().collectLeaves().head()
+        result = [rows, scan.metrics().apply('numOutputRows').value(), frame.count()]
+    """
+    rows, scanned, count_afterwards = spark(code, options=options(names.connection, push_filters=True))
+    assert (rows, scanned) == ([[1, "it's"], [3, "it's"]], 2)
+    assert count_afterwards == 2, "Spark no longer reuses pushed filters, so push_filters can be the default"
 
 
 def test_the_examples_in_the_docs_run(spark, tmp_path):

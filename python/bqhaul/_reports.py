@@ -1,6 +1,6 @@
 """What the executable reports, as dataclasses."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 
@@ -26,7 +26,7 @@ class Job:
 
 @dataclass(frozen=True)
 class LoadReport:
-    outcome: str  # loaded, already_loaded, nothing_to_load or dry_run.
+    outcome: str  # loaded, already-loaded, nothing-to-load or dry-run.
     table: str
     warehouse: str
     mode: str
@@ -41,10 +41,7 @@ class LoadReport:
 
 
 def load_report(report: dict[str, Any]) -> LoadReport:
-    job = report.get("job")
-    return LoadReport(
-        **{name: report[name] for name in ("outcome", "table", "warehouse", "mode", "run_id", "warnings", "schema")},
-        **{name: report.get(name) or 0 for name in ("rows", "bad_rows", "bytes")},
-        job=job and Job(job["id"], job["state"], job.get("console_url"), job.get("statistics", {})),
-        json=report,
-    )
+    job = report["job"]
+    plain = {each.name: report[each.name] for each in fields(LoadReport) if each.name not in ("job", "json")}
+    job = job and Job(job["id"], job["state"], report.get("console_url"), job["statistics"] or {})
+    return LoadReport(**plain, job=job, json=report)

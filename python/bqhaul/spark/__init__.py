@@ -9,7 +9,8 @@ from pyspark.sql import SparkSession
 from pyspark.sql.datasource import DataSource, DataSourceArrowWriter, DataSourceReader
 from pyspark.sql.types import StructType
 
-from bqhaul.spark._reader import TableReader, spark_schema
+from bqhaul._errors import UsageError
+from bqhaul.spark._reader import FilteringReader, TableReader, spark_schema
 from bqhaul.spark._request import Request
 from bqhaul.spark._writer import ShardWriter
 
@@ -25,13 +26,18 @@ class BqhaulDataSource(DataSource):
         return spark_schema(Request.of(self.options))
 
     def reader(self, schema: StructType) -> DataSourceReader:
-        return TableReader(Request.of(self.options), schema)
+        request = Request.of(self.options)
+        readers = {"false": TableReader, "true": FilteringReader}
+        wish = request.options.pop("push_filters", "false").lower()
+        if wish not in readers:
+            raise UsageError(f"push_filters takes true or false, not {wish!r}")
+        return readers[wish](request, schema)
 
     def writer(self, schema: StructType, overwrite: bool) -> DataSourceArrowWriter:
         return ShardWriter(Request.of(self.options), schema, overwrite)
 
 
 def register(spark: SparkSession) -> None:
-    """Also turns on filter pushdown, without which Spark refuses a source that offers it."""
+    """Also allows filter pushdown in the session, without which Spark refuses the option push_filters."""
     spark.conf.set("spark.sql.python.filterPushdown.enabled", "true")
     spark.dataSource.register(BqhaulDataSource)

@@ -61,15 +61,6 @@ class TableReader(DataSourceReader):
         if "limit" in request.options:
             raise UsageError("limit does not apply to Spark", "Use the frame's own .limit(n).")
 
-    def pushFilters(self, filters: list[Any]) -> Iterable[Any]:
-        """Spark is left to apply them all again, so the SQL need only lose no row."""
-        if not self._reshapes:
-            table = _verbs.show(self._request.table, **self._request.connection("show"))
-            fields = {field["name"].lower(): field | {"type": _kind(field)} for field in table["schema"]["fields"]}
-            dialect = Dialect(self._request.is_local)
-            self._conditions += filter(None, (condition(each, fields, dialect) for each in filters))
-        return filters
-
     def partitions(self) -> Sequence[InputPartition]:
         options = self._request.options | {"plan": True, "where": " AND ".join(self._conditions) or None}
         if not self._reshapes:
@@ -86,3 +77,18 @@ class TableReader(DataSourceReader):
             columns = dict(zip(map(str.lower, batch.schema.names), batch.columns, strict=True))
             arrays = [columns[field.name.lower()].cast(field.type) for field in self._schema]
             yield pyarrow.RecordBatch.from_arrays(arrays, names=self._schema.names)
+
+
+class FilteringReader(TableReader):
+    """Only on request. Spark 4.1 keeps one plan for each `load`, so a frame that is used twice gets the filters of one
+    use in both, and a source cannot tell.
+    """
+
+    def pushFilters(self, filters: list[Any]) -> Iterable[Any]:
+        """Spark is left to apply them all again, so the SQL need only lose no row."""
+        if not self._reshapes:
+            table = _verbs.show(self._request.table, **self._request.connection("show"))
+            fields = {field["name"].lower(): field | {"type": _kind(field)} for field in table["schema"]["fields"]}
+            dialect = Dialect(self._request.is_local)
+            self._conditions += filter(None, (condition(each, fields, dialect) for each in filters))
+        return filters
