@@ -1,1 +1,3 @@
 bqhaul_folder(plan USES spec values warehouse)
+# It looks at every row of a key or partitioning column.
+set_source_files_properties(facts.cc PROPERTIES COMPILE_OPTIONS -O2)

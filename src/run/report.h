@@ -44,6 +44,9 @@ struct LoadReport {
   double seconds = 0;
 };
 
+// The job's page in Google Cloud's console.
+std::string ConsoleUrl(const JobStatus& job);
+
 // What --json prints. docs/loading.md lists its members.
 Json ReportToJson(const LoadReport& report);
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <string>
 
 #include "core/monitor.h"
@@ -13,7 +15,8 @@ namespace bqhaul {
 struct StagedTable {
   std::string name;  // In the destination's dataset.
   std::int64_t rows = 0;
-  bool reused = false;  // An earlier attempt filled it.
+  bool reused = false;        // An earlier attempt filled it.
+  std::int64_t bad_rows = 0;  // Those that BigQuery's own parser skipped.
 };
 
 // What all the staging tables of one load have in common.
@@ -42,18 +45,34 @@ class Staging {
   // Creates an empty table under a fresh name.
   TableRef NewTable() const;
 
-  // Loads `job.source`, which holds `rows` rows of our parts, into a new table and counts them.
-  // The rest of `job` but its format is set here.
-  StagedTable LoadNewTable(LoadJob job, std::int64_t rows) const;
+  // Loads `job.source` into a new table, and checks its rows against `rows`, if they are known.
+  // The rest of `job` but its format and options is set here.
+  StagedTable LoadNewTable(LoadJob job, std::optional<std::int64_t> rows) const;
+
+  // Copies the tables into a new one.
+  StagedTable Gather(std::span<const StagedTable> tables) const;
 
   // Runs any other job exactly once, with the load's location and labels. Throws if it fails.
   JobStatus Run(JobAction action) const;
 
+  // A whole table of the destination's dataset.
+  TableRef RefOf(const std::string& name) const;
+
  private:
+  // Unless it is there already. Returns the rows that it holds.
+  std::int64_t Create(const TableRef& ref) const;
+  JobStatus Load(LoadJob job, const TableRef& ref) const;
+
   StagingPlan plan_;
   Warehouse& warehouse_;
   Monitor& monitor_;
 };
+
+// When a staging table that is made now should expire.
+std::int64_t StagingExpiry();
+
+// Milliseconds since 1970.
+std::int64_t NowMs();
 
 // A load job with the part as its source.
 LoadJob LoadOf(const Part& part);

@@ -1,0 +1,74 @@
+#include "encode/parts.h"
+
+#include <algorithm>
+
+#include "core/digest.h"
+#include "encode/arrow/arrow.h"
+#include "encode/ndjson.h"
+#include "encode/parameters.h"
+#include "encode/parquet/parquet.h"
+
+namespace bqhaul {
+
+std::unique_ptr<FileFormat> FormatOfParts(PartFormat format, const Schema& columns) {
+  switch (format) {
+    case PartFormat::kNdjson:
+      return LoadNdjsonFormat(columns);
+    case PartFormat::kArrow:
+      return ArrowStreamFormat(columns);
+    case PartFormat::kParameters:
+      return ParameterFormat(columns);
+    case PartFormat::kParquet:
+      break;
+  }
+  return ParquetFormat(columns);
+}
+
+class PartWriter::OpenPart : public ByteWriter {
+ public:
+  OpenPart(const FileFormat& files, const std::string& spool_dir)
+      : spool_(std::make_shared<Spool>(spool_dir)), splicer_(files.NewSplicer(*this)) {}
+
+  void Write(std::string_view bytes) override {
+    digest_.Add(bytes);
+    spool_->Write(bytes);
+  }
+
+  void Add(const EncodedChunk& chunk) {
+    splicer_->Add(chunk);
+    rows_ += chunk.rows;
+  }
+
+  std::int64_t size() const { return spool_->size(); }
+
+  Part Close(int index, PartFormat format) {
+    splicer_->Close();
+    return {index, format, rows_, digest_.Hex(), spool_};
+  }
+
+ private:
+  std::shared_ptr<Spool> spool_;
+  Digest digest_;
+  std::int64_t rows_ = 0;
+  std::unique_ptr<Splicer> splicer_;  // Last, since it may write as it is made.
+};
+
+PartWriter::PartWriter(const FileFormat& files, PartFormat format, std::int64_t size,
+                       std::string spool_dir)
+    : files_(files), format_(format), size_(size), spool_dir_(std::move(spool_dir)) {}
+
+PartWriter::~PartWriter() = default;
+
+std::optional<Part> PartWriter::Add(const EncodedChunk& chunk) {
+  if (chunk.rows == 0) return std::nullopt;
+  if (!open_) open_ = std::make_unique<OpenPart>(files_, spool_dir_);
+  open_->Add(chunk);
+  return open_->size() >= size_ >> std::max(3 - closed_, 0) ? Flush() : std::nullopt;
+}
+
+std::optional<Part> PartWriter::Flush() {
+  if (!open_) return std::nullopt;
+  return std::exchange(open_, nullptr)->Close(closed_++, format_);
+}
+
+}  // namespace bqhaul

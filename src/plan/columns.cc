@@ -1,0 +1,82 @@
+#include "plan/columns.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace bqhaul {
+namespace {
+
+void CheckName(const std::string& name) {
+  constexpr std::string_view kNever = "!\"$()*,./;?@[\\]^{}~`";
+  constexpr std::array<std::string_view, 9> kReserved = {
+      "_table_",        "_file_",       "_partition",        "_row_timestamp",         "__root__",
+      "_colidentifier", "_change_type", "_change_timestamp", "_change_sequence_number"};
+  const auto refuse = [&](std::string_view why) {
+    throw UsageError(fmt::format("BigQuery allows no column named {}: {}", Quoted(name), why));
+  };
+  if (name.empty() || CountCharacters(name) > 300) refuse("a name has 1 to 300 characters");
+  if (name.find_first_of(kNever) != std::string::npos)
+    refuse(fmt::format("none has any of {}", kNever));
+  const std::string lower = Lower(name);
+  for (const std::string_view prefix : kReserved) {
+    if (lower.starts_with(prefix)) refuse(fmt::format("the prefix {} is reserved", prefix));
+  }
+}
+
+std::int64_t CheckFields(const Schema& schema) {
+  const ColumnIndex index(schema);
+  std::int64_t count = 0;
+  for (std::size_t i = 0; i < schema.size(); ++i) {
+    CheckName(schema[i].name);
+    if (index.Find(schema[i].name) != i) {
+      throw UsageError(fmt::format("two columns are named {}", Quoted(schema[i].name)));
+    }
+    count += 1 + CheckFields(schema[i].fields);
+  }
+  return count;
+}
+
+}  // namespace
+
+ColumnIndex::ColumnIndex(const Schema& schema) {
+  for (std::size_t i = 0; i < schema.size(); ++i) positions_.emplace(Lower(schema[i].name), i);
+}
+
+std::optional<std::size_t> ColumnIndex::Find(std::string_view name) const {
+  const auto found = positions_.find(Lower(name));
+  return found == positions_.end() ? std::nullopt : std::optional(found->second);
+}
+
+const Field& NamedColumn(const Schema& schema, std::string_view name, std::string_view option,
+                         std::string_view owner) {
+  if (const Field* field = FindField(schema, name)) return *field;
+  constexpr std::size_t kMostNames = 20;
+  std::vector<std::string> names;
+  for (const Field& field : schema) {
+    names.push_back(names.size() < kMostNames ? Printable(field.name) : "...");
+    if (names.size() > kMostNames) break;
+  }
+  throw UsageError(fmt::format("{} names column {}, which {} lacks", option, Quoted(name), owner),
+                   names.empty() ? "" : "It has: " + Join(names, ", "));
+}
+
+void CheckSchema(const Schema& schema) {
+  if (const std::int64_t count = CheckFields(schema); count > kMaxColumns) {
+    throw UsageError(fmt::format("the load needs a table of {}, and BigQuery allows 10,000",
+                                 Count(count, "column")),
+                     "Nested columns count, and so do two that a load by key adds while staging.");
+  }
+}
+
+bool HasPolicyTags(const Schema& schema) {
+  return std::ranges::any_of(schema, [](const Field& field) {
+    return !field.policy_tags.empty() || HasPolicyTags(field.fields);
+  });
+}
+
+}  // namespace bqhaul

@@ -1,0 +1,33 @@
+// Finding and checking columns.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "core/schema.h"
+
+namespace bqhaul {
+
+// Positions by name, in any letter case. FindField would take seconds over 10,000 columns.
+class ColumnIndex {
+ public:
+  explicit ColumnIndex(const Schema& schema);
+
+  std::optional<std::size_t> Find(std::string_view name) const;
+
+ private:
+  std::unordered_map<std::string, std::size_t> positions_;
+};
+
+// The column that `option` names. Throws kUsage, listing those that `owner` has, if there is none.
+const Field& NamedColumn(const Schema& schema, std::string_view name, std::string_view option,
+                         std::string_view owner);
+
+// Throws kUsage for a schema that BigQuery would refuse: its names, or its number of columns.
+void CheckSchema(const Schema& schema);
+
+bool HasPolicyTags(const Schema& schema);
+
+}  // namespace bqhaul

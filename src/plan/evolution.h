@@ -1,0 +1,41 @@
+// How a table's schema follows the input's.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/table.h"
+#include "spec/load_spec.h"
+
+namespace bqhaul {
+
+// The input's columns, as in conform/shape.h.
+struct InputColumns {
+  Schema all;
+  Schema present;
+  bool empty = false;   // There are no rows.
+  bool ordered = true;  // We read the rows ourselves, so their order is known.
+};
+
+struct Evolution {
+  Schema schema;
+  std::vector<std::string> changes;  // "add column note STRING"
+};
+
+// The table's schema with the additions and relaxations that the input needs. Throws if `spec`
+// does not allow them, or if a type differs.
+Evolution Evolve(const Table& table, const InputColumns& input, const LoadSpec& spec);
+
+// The input's schema, with the descriptions, policy tags, defaults and collation of the table's
+// columns that survive.
+Evolution ReplaceSchema(const Table& table, const Schema& input);
+
+// The same names, types and modes in the same order, as a copy job wants.
+bool SameStructure(const Schema& a, const Schema& b);
+
+// Whether new rows can come from the mode.
+constexpr bool Inserts(WriteMode mode) {
+  return mode != WriteMode::kUpdate && mode != WriteMode::kDelete;
+}
+
+}  // namespace bqhaul

@@ -1,0 +1,153 @@
+#include "plan/facts.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "plan/columns.h"
+#include "plan/settings.h"
+
+namespace bqhaul {
+namespace {
+
+constexpr std::int64_t kMostPartitionsInAJob = 4000;
+
+// For the text of values/batch.h, which has no needless zeros.
+bool DecimalLess(std::string_view a, std::string_view b) {
+  const bool negative = a.starts_with('-');
+  if (negative != b.starts_with('-')) return negative;
+  if (negative) std::swap(a, b);
+  const auto whole = [](std::string_view text) { return std::min(text.find('.'), text.size()); };
+  return whole(a) != whole(b) ? whole(a) < whole(b) : a < b;
+}
+
+// UTF-8's bytes sort as its code points do, which is how BigQuery orders an uncollated STRING.
+bool TextLess(Type type, std::string_view a, std::string_view b) {
+  return type == Type::kString ? a < b : DecimalLess(a, b);
+}
+
+void Widen(Type type, const Scalar& value, KeyFacts& facts) {
+  const auto less = [&](const Scalar& a, const Scalar& b) {
+    return IsWord(type) ? a < b
+                        : TextLess(type, std::get<std::string>(a), std::get<std::string>(b));
+  };
+  if (!facts.least || less(value, *facts.least)) facts.least = value;
+  if (!facts.greatest || less(*facts.greatest, value)) facts.greatest = value;
+}
+
+template <typename Less>
+std::optional<std::pair<std::size_t, std::size_t>> ExtremeRows(const Column& column, Less less) {
+  std::optional<std::pair<std::size_t, std::size_t>> rows;
+  for (std::size_t row = 0; row < column.slots(); ++row) {
+    if (column.IsNull(row)) continue;
+    if (!rows) rows = {row, row};
+    if (less(row, rows->first)) rows->first = row;
+    if (less(rows->second, row)) rows->second = row;
+  }
+  return rows;
+}
+
+void ObserveBounds(const Column& column, Type type, KeyFacts& facts) {
+  const auto rows = ExtremeRows(column, [&](std::size_t a, std::size_t b) {
+    return IsWord(type) ? column.words[a] < column.words[b]
+                        : TextLess(type, column.Text(a), column.Text(b));
+  });
+  if (!rows) return;
+  for (const std::size_t row : {rows->first, rows->second}) {
+    Widen(type, IsWord(type) ? Scalar(column.words[row]) : Scalar(std::string(column.Text(row))),
+          facts);
+  }
+}
+
+}  // namespace
+
+bool GetsBounds(const Field& key, const Layout& layout) {
+  const auto is_key = [&](const std::string& name) { return EqualsIgnoringCase(name, key.name); };
+  return CanClusterBy(&key) && key.type != Type::kRange && key.collation.empty() &&
+         (is_key(layout.partition_column()) || std::ranges::any_of(layout.clustering, is_key));
+}
+
+Surveyor::Surveyor(const LoadPlan& plan, const std::string& partition)
+    : inserts_(plan.merge.insert) {
+  const ColumnIndex index(plan.columns);
+  for (const MergeKey& key : plan.merge.keys) {
+    keys_.push_back({*index.Find(key.column.name), key.column.type,
+                     GetsBounds(key.column, plan.result.layout)});
+  }
+  if (!plan.result.layout.partitioned()) return;
+  partitions_.emplace(plan.result);
+  partition_column_ = index.Find(plan.result.layout.partition_column());
+  if (!partition.empty()) only_ = partitions_->Parse(partition);
+}
+
+std::optional<std::size_t> Surveyor::Observe(const Batch& batch, RowFacts& facts) const {
+  facts.keys.resize(keys_.size());
+  for (std::size_t i = 0; i < keys_.size(); ++i) {
+    const Column& column = batch.columns[keys_[i].column];
+    KeyFacts& key = facts.keys[i];
+    key.has_null = key.has_null || std::ranges::find(column.valid, 0) != column.valid.end();
+    if (keys_[i].bounded) ObserveBounds(column, keys_[i].type, key);
+    for (std::size_t row = 0; keys_[i].type == Type::kFloat64 && row < batch.rows; ++row) {
+      key.has_nan = key.has_nan || (!column.IsNull(row) && std::isnan(column.Double(row)));
+    }
+  }
+  if (!partition_column_) return std::nullopt;
+
+  const Column& column = batch.columns[*partition_column_];
+  auto current = facts.partitions.end();
+  for (std::size_t row = 0; row < batch.rows; ++row) {
+    const PartitionNumber number =
+        column.IsNull(row) ? kNullPartition : partitions_->Of(column.words[row]);
+    if (current == facts.partitions.end() || current->first != number) {
+      if (!Admits(number)) return row;
+      current = facts.partitions.try_emplace(number).first;
+    }
+    ++current->second;
+  }
+  return std::nullopt;
+}
+
+void Surveyor::Add(const RowFacts& more, RowFacts& facts) const {
+  facts.keys.resize(keys_.size());
+  for (std::size_t i = 0; i < more.keys.size(); ++i) {
+    const KeyFacts& key = more.keys[i];
+    facts.keys[i].has_null |= key.has_null;
+    facts.keys[i].has_nan |= key.has_nan;
+    if (key.least) Widen(keys_[i].type, *key.least, facts.keys[i]);
+    if (key.greatest) Widen(keys_[i].type, *key.greatest, facts.keys[i]);
+  }
+  for (const auto& [number, rows] : more.partitions) facts.partitions[number] += rows;
+  if (!inserts_ || std::ssize(facts.partitions) <= kMostPartitionsInAJob) return;
+
+  const std::int64_t outside = std::ranges::count_if(facts.partitions, [&](const auto& entry) {
+    return partitions_->Stored(entry.first) == kUnpartitioned;
+  });
+  if (std::ssize(facts.partitions) - outside + (outside > 0) > kMostPartitionsInAJob) {
+    throw InputError(
+        {.column = partitions_->column().name},
+        "the rows fall in more than 4,000 partitions, the most that one job may change",
+        "Load fewer at a time, or partition more coarsely with --partition-unit.");
+  }
+}
+
+bool Surveyor::Admits(PartitionNumber number) const {
+  return !only_ || number == *only_ || partitions_->Stored(number) == *only_;
+}
+
+std::string ExpiryWarning(const Table& table, const std::map<PartitionNumber, std::int64_t>& rows,
+                          std::int64_t now_ms) {
+  if (!table.partition_expiration_ms) return {};
+  const Partitions partitions(table);
+  std::int64_t expired = 0;
+  for (const auto& [number, count] : rows) {
+    if (partitions.EndedBy(number, now_ms - *table.partition_expiration_ms)) expired += count;
+  }
+  if (expired == 0) return {};
+  return fmt::format("BigQuery will delete {} at once, as past the table's partition expiration",
+                     Count(expired, "row"));
+}
+
+}  // namespace bqhaul

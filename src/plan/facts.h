@@ -1,0 +1,72 @@
+// What the commit needs to know about the rows, gathered as they pass.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "plan/plan.h"
+#include "values/batch.h"
+#include "warehouse/partitions.h"
+
+namespace bqhaul {
+
+// A word or a text, as in values/batch.h.
+using Scalar = std::variant<std::int64_t, std::string>;
+
+struct KeyFacts {
+  bool has_null = false;
+  bool has_nan = false;
+  // Only for a key that gets bounds, and then absent only if every value is NULL.
+  std::optional<Scalar> least;
+  std::optional<Scalar> greatest;
+};
+
+struct RowFacts {
+  std::vector<KeyFacts> keys;  // In the order of Merge::keys; or none, before any row.
+  std::map<PartitionNumber, std::int64_t> partitions;  // Rows, if the input has the column.
+};
+
+// Whether bounds on the key column can spare the MERGE some of the table, and hide no match.
+bool GetsBounds(const Field& key, const Layout& layout);
+
+// Looks at batches that have the plan's columns. Any number of threads may share one.
+class Surveyor {
+ public:
+  // `partition` is the destination's decorator, or empty.
+  Surveyor(const LoadPlan& plan, const std::string& partition);
+
+  // Returns the first row that lies outside the destination's partition, if one does.
+  std::optional<std::size_t> Observe(const Batch& batch, RowFacts& facts) const;
+
+  // Throws kBadInput once the rows would go to more partitions than a job may change.
+  void Add(const RowFacts& more, RowFacts& facts) const;
+
+  // Whether rows of this partition may be loaded.
+  bool Admits(PartitionNumber number) const;
+
+  // Null unless the input has the partitioning column.
+  const Partitions* partitions() const { return partition_column_ ? &*partitions_ : nullptr; }
+
+ private:
+  struct Key {
+    std::size_t column = 0;
+    Type type = Type::kString;
+    bool bounded = false;
+  };
+
+  std::vector<Key> keys_;
+  std::optional<Partitions> partitions_;
+  std::optional<std::size_t> partition_column_;
+  std::optional<PartitionNumber> only_;
+  bool inserts_;
+};
+
+// A warning if rows go to partitions that have expired already; otherwise empty.
+std::string ExpiryWarning(const Table& table, const std::map<PartitionNumber, std::int64_t>& rows,
+                          std::int64_t now_ms);
+
+}  // namespace bqhaul

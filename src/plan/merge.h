@@ -1,0 +1,25 @@
+// The MERGE behind each mode that commits by a query.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/facts.h"
+#include "plan/plan.h"
+#include "warehouse/merge.h"
+
+namespace bqhaul {
+
+// Those of --key, or else the table's primary key. Throws kUsage if there are none.
+std::vector<std::string> KeyNames(const LoadSpec& spec, const Table& table);
+
+// `columns` are the input's, as the table defines them. `marker` is that of --delete-when.
+Merge PlanMerge(const LoadSpec& spec, const Table& table, Schema columns,
+                const std::optional<Field>& marker);
+
+// The plan's MERGE with all but its sources. `partition` is the destination's decorator, or empty.
+Merge BoundMerge(const LoadSpec& spec, const LoadPlan& plan, const std::string& partition,
+                 const RowFacts& facts);
+
+}  // namespace bqhaul

@@ -1,0 +1,262 @@
+#include "plan/plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "plan/columns.h"
+#include "plan/merge.h"
+#include "plan/settings.h"
+#include "warehouse/partitions.h"
+
+namespace bqhaul {
+namespace {
+
+using enum WriteMode;
+
+constexpr std::size_t kMostLabels = 64;
+constexpr std::size_t kOurJobLabels = 8;
+
+bool CommitsByDml(Via via) { return via == Via::kStream || via == Via::kInsert; }
+
+Method ChooseMethod(const LoadSpec& spec, const TableRef& ref, const InputColumns& input) {
+  if (spec.mode == kAppendDirect) return Method::kLoad;
+  // What a copy of an empty partition does is not documented.
+  const bool empties_partition = spec.mode == kReplace && input.empty && !ref.partition.empty();
+  return spec.mode >= kDeleteInAdvance || CommitsByDml(spec.road.via) || empties_partition
+             ? Method::kQuery
+             : Method::kCopy;
+}
+
+void CheckPartitions(const LoadSpec& spec, const TableRef& ref, const Table& table) {
+  if (!ref.partition.empty()) PartitionFilter(table, ref.partition);
+  const bool by_ingestion = table.layout.partitioned() && table.layout.partition_column().empty();
+  if (spec.mode == kReplacePartitions && (by_ingestion || !table.layout.partitioned())) {
+    throw UsageError("--mode replace-partitions needs a table that is partitioned by a column",
+                     "For one partition by ingestion time: --mode replace, and TABLE$20240131");
+  }
+  if (by_ingestion && !ref.partition.empty() && Inserts(spec.mode) &&
+      ChooseMethod(spec, ref, {}) == Method::kQuery) {
+    throw UsageError("a load that commits by a query cannot choose an ingestion-time partition",
+                     "Use --mode append or replace, with --via upload or gcs.");
+  }
+  if (spec.merge.stable_partition && table.layout.partition_column().empty()) {
+    throw UsageError("--stable-partition needs a table that is partitioned by a column");
+  }
+}
+
+// Where the rows will lie must be known from the input alone.
+void RequirePartitionColumn(const LoadSpec& spec, const TableRef& ref, const Table& table,
+                            const Schema& present) {
+  const std::string column = table.layout.partition_column();
+  const bool needed = spec.mode == kReplacePartitions || spec.merge.stable_partition ||
+                      (!ref.partition.empty() && Inserts(spec.mode));
+  if (needed && !column.empty())
+    NamedColumn(present, column, "the table's partitioning", "the input");
+}
+
+// Both ends of a copy must be clustered alike, and a table only by columns that it has.
+std::vector<std::string> ClusteringForCopy(const Table& old, const Table& result) {
+  const bool possible = std::ranges::all_of(result.layout.clustering, [&](const auto& name) {
+    return CanClusterBy(FindField(old.schema, name));
+  });
+  return possible ? result.layout.clustering : std::vector<std::string>();
+}
+
+void PlanDefinition(const LoadSpec& spec, const Destination& destination, const InputColumns& input,
+                    LoadPlan& plan) {
+  if (!destination.table) {
+    CheckSchema(input.all);
+    plan.result = ApplySettings({.ref = destination.ref.whole(), .schema = input.all},
+                                spec.settings, plan.warnings);
+    plan.prepared = plan.result;
+    return;
+  }
+  const Table& old = *destination.table;
+  const bool replaces = ReplacesDefinition(spec, destination.ref);
+  Evolution evolution = replaces ? ReplaceSchema(old, input.all) : Evolve(old, input, spec);
+  if (!evolution.changes.empty()) CheckSchema(evolution.schema);
+  plan.schema_changes = std::move(evolution.changes);
+  plan.result = old;
+  plan.result.schema = std::move(evolution.schema);
+  if (replaces) {
+    plan.result = ApplySettings(std::move(plan.result), spec.settings, plan.warnings);
+    plan.prepared = old;
+    plan.prepared.layout.clustering = ClusteringForCopy(old, plan.result);
+  } else {
+    plan.prepared = plan.result;
+    plan.warnings = UnappliedSettings(old, spec);
+  }
+}
+
+bool SameNames(const Schema& a, const Schema& b) {
+  return std::ranges::equal(a, b, [](const Field& x, const Field& y) {
+    return EqualsIgnoringCase(x.name, y.name) && SameNames(x.fields, y.fields);
+  });
+}
+
+// The input's columns as the table defines them.
+Schema StoredColumns(const Schema& present, const Schema& result) {
+  const ColumnIndex index(result);
+  Schema columns;
+  for (const Field& given : present) {
+    const Field& stored = result[*index.Find(given.name)];
+    if (!SameNames(given.fields, stored.fields)) {
+      throw UsageError(fmt::format("the fields of column {} are not the table's, in its order",
+                                   Quoted(given.name)),
+                       "Give the table's whole schema with --schema.");
+    }
+    columns.push_back(stored);
+  }
+  return columns;
+}
+
+// Staging for a query constrains nothing. Collation stays, since it says which keys are equal.
+Field Loosened(Field field) {
+  if (field.mode == Mode::kRequired) field.mode = Mode::kNullable;
+  field.description.clear();
+  field.default_value.clear();
+  for (Field& member : field.fields) member = Loosened(std::move(member));
+  return field;
+}
+
+void PlanQueryStaging(LoadPlan& plan) {
+  const Merge& merge = plan.merge;
+  plan.columns = merge.columns;
+  if (merge.delete_when) plan.columns.push_back(merge.delete_when->column);
+  plan.staging.schema = QueryStagingSchema(plan.columns, {});
+  if (merge.keys.empty() || !merge.ordered) return;
+  for (const char* name : {kShardColumn, kRowColumn}) {
+    plan.staging.schema.push_back({.name = name, .type = Type::kInt64});
+  }
+  CheckSchema(plan.staging.schema);
+}
+
+void PlanCopyStaging(const LoadSpec& spec, const TableRef& ref, LoadPlan& plan) {
+  const Table& result = plan.result;
+  Table& staging = plan.staging;
+  staging.ref.partition = ref.partition;
+  staging.schema = result.schema;
+  staging.layout = {result.layout.partitioning, plan.prepared.layout.clustering};
+  if (spec.mode == kAppend) return;
+  // A copy that overwrites may bring these along, and a later run restores them from here.
+  staging.description = result.description;
+  staging.friendly_name = result.friendly_name;
+  staging.labels = result.labels;
+  staging.primary_key = result.primary_key;
+  staging.foreign_keys = result.foreign_keys;
+}
+
+void Remove(Schema& schema, std::string_view name) {
+  std::erase_if(schema, [&](const Field& field) { return EqualsIgnoringCase(field.name, name); });
+}
+
+}  // namespace
+
+void CheckRequest(const LoadSpec& spec) {
+  CheckLabels(spec.settings.labels, "--label", kMostLabels);
+  CheckLabels(spec.job_labels, "--job-label", kMostLabels - kOurJobLabels);
+  for (const auto& [key, value] : spec.job_labels) {
+    if (key.starts_with("bqhaul_"))
+      throw UsageError("job labels that start with bqhaul_ are our own");
+  }
+  if (spec.job_id.size() > 1024 || !std::ranges::all_of(spec.job_id, [](char c) {
+        return IsDigit(c) || (AsciiLower(c) >= 'a' && AsciiLower(c) <= 'z') || c == '_' || c == '-';
+      })) {
+    throw UsageError("--job-id takes up to 1,024 ASCII letters, digits, _ and -");
+  }
+  if (CountCharacters(spec.settings.description.value_or("")) > 16'384) {
+    throw UsageError("--description takes up to 16,384 characters");
+  }
+  if (CommitsByDml(spec.road.via) && spec.mode != kAppend && spec.mode < kDeleteInAdvance) {
+    throw UsageError(
+        fmt::format("--mode {} needs a copy or load job, but --via {} commits by a query",
+                    ModeName(spec.mode), spec.road.via == Via::kStream ? "stream" : "insert"),
+        "Use --via upload, or --mode append or delete-in-advance.");
+  }
+}
+
+void CheckDestination(const LoadSpec& spec, const Destination& destination) {
+  const std::string name = Printable(Describe(destination.ref.whole()));
+  if (!destination.table) {
+    if (!spec.create_table || !Inserts(spec.mode)) {
+      throw Error(ErrorCode::kRefused, fmt::format("table {} does not exist", name),
+                  spec.create_table
+                      ? fmt::format("--mode {} changes stored rows.", ModeName(spec.mode))
+                      : "To create it, leave out --create-disposition never.");
+    }
+    if (IsKeyed(spec.mode)) KeyNames(spec, {});
+    return;
+  }
+  const Table& table = *destination.table;
+  if (table.kind != "TABLE") {
+    throw Error(ErrorCode::kRefused,
+                fmt::format("{} is a {}, which cannot be loaded", name, Printable(table.kind)));
+  }
+  if (IsKeyed(spec.mode)) KeyNames(spec, table);
+  CheckPartitions(spec, destination.ref, table);
+  if (ReplacesDefinition(spec, destination.ref) && ChangesPartitioning(table, spec.settings)) {
+    throw UsageError(fmt::format("replacing cannot change the partitioning of {}, which is {}{}",
+                                 name, table.layout.partitioned() ? "partitioned " : "",
+                                 Describe(table.layout.partitioning)),
+                     "Load into a new table, or drop this one first.");
+  }
+  const bool whole = destination.ref.partition.empty();
+  if (spec.mode == kWriteEmpty && whole && (table.rows > 0 || table.streaming_buffer)) {
+    throw Error(ErrorCode::kRefused, fmt::format("{} is not empty", name),
+                "--mode write-empty loads only into a table with no rows.");
+  }
+  if (spec.mode == kReplace && !whole && table.streaming_buffer) {
+    throw Error(ErrorCode::kTryAgain,
+                fmt::format("{} has a streaming buffer, whose rows would survive", name),
+                "Wait until it has drained, which can take 90 minutes.");
+  }
+}
+
+LoadPlan MakePlan(const LoadSpec& spec, const Destination& destination, InputColumns input) {
+  const ColumnIndex places(input.present);
+  std::optional<Field> marker;
+  if (const auto& when = spec.merge.delete_when) {
+    marker = NamedColumn(input.present, when->column, "--delete-when", "the input");
+    Remove(input.all, when->column);
+    Remove(input.present, when->column);
+  }
+
+  LoadPlan plan{.method = ChooseMethod(spec, destination.ref, input)};
+  PlanDefinition(spec, destination, input, plan);
+  CheckPartitions(spec, destination.ref, plan.result);
+  RequirePartitionColumn(spec, destination.ref, plan.result, input.present);
+
+  plan.columns = StoredColumns(input.present, plan.result.schema);
+  plan.staging.ref = {destination.ref.project, destination.ref.dataset};
+  plan.staging.kms_key = plan.result.kms_key;
+  if (plan.method == Method::kQuery) {
+    plan.merge = PlanMerge(spec, plan.result, plan.columns, marker);
+    plan.merge.ordered = input.ordered;
+    plan.merge.insert = plan.merge.insert && !input.empty;
+    PlanQueryStaging(plan);
+  } else if (plan.method == Method::kCopy) {
+    PlanCopyStaging(spec, destination.ref, plan);
+  }
+  for (const Field& column : plan.columns) plan.picks.push_back(*places.Find(column.name));
+  if (plan.method == Method::kQuery) plan.columns = plan.staging.schema;
+  return plan;
+}
+
+Schema QueryStagingSchema(const Schema& columns, const Table& table) {
+  const ColumnIndex index(table.schema);
+  Schema schema;
+  for (const Field& column : columns) {
+    const auto at = index.Find(column.name);
+    schema.push_back(Loosened(at ? table.schema[*at] : column));
+  }
+  return schema;
+}
+
+bool ReplacesDefinition(const LoadSpec& spec, const TableRef& destination) {
+  return spec.mode == kReplace && destination.partition.empty();
+}
+
+}  // namespace bqhaul

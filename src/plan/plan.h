@@ -1,0 +1,54 @@
+// What a load will do, worked out from the request, the destination and the input's columns.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/table.h"
+#include "plan/evolution.h"
+#include "spec/load_spec.h"
+#include "warehouse/merge.h"
+
+namespace bqhaul {
+
+// As it was found when the load began.
+struct Destination {
+  TableRef ref;  // Resolved, with any partition.
+  std::string location;
+  bool dataset_expires_partitions = false;
+  std::optional<Table> table;
+};
+
+// The kind of the one job that changes the table's rows.
+enum class Method { kCopy, kLoad, kQuery };
+
+struct LoadPlan {
+  Method method = Method::kCopy;
+  Table prepared;  // The definition that the table needs before the commit.
+  Table result;    // And the one that it has after.
+  std::vector<std::string> schema_changes;
+  std::vector<std::string> warnings;
+
+  Table staging;                   // Every staging table's definition, but for name and expiry.
+  Schema columns;                  // Those of the parts. Any ordinals are last.
+  std::vector<std::size_t> picks;  // For each but the ordinals, its place among the input's.
+
+  Merge merge;  // For kQuery. It lacks its sources, and whatever depends on the rows.
+
+  bool has_ordinals() const { return picks.size() < columns.size(); }
+};
+
+// These two throw, before anything is read, for a load that cannot work whatever the input.
+void CheckRequest(const LoadSpec& spec);
+void CheckDestination(const LoadSpec& spec, const Destination& destination);
+
+LoadPlan MakePlan(const LoadSpec& spec, const Destination& destination, InputColumns input);
+
+// Staging for a query, with these columns: the table's types, and no constraints.
+Schema QueryStagingSchema(const Schema& columns, const Table& table);
+
+// Whether the table takes the input's schema in place of its own.
+bool ReplacesDefinition(const LoadSpec& spec, const TableRef& destination);
+
+}  // namespace bqhaul
