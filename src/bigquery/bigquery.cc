@@ -13,6 +13,7 @@
 #include "bigquery/upload.h"
 #include "core/text.h"
 #include "warehouse/cloud.h"
+#include "warehouse/sql.h"
 
 namespace bqhaul {
 namespace {
@@ -225,8 +226,7 @@ class BigQuery : public Warehouse, public Cloud {
 
   // The usual grant cannot list policies, but the statistics of a query say whether any applied.
   bool IsFilteredByRow(const TableRef& ref) {
-    const QueryJob query{.sql = fmt::format("SELECT 1 FROM `{}`", Describe(ref.whole())),
-                         .dry_run = true};
+    const QueryJob query{.sql = "SELECT 1 FROM " + SqlTable(ref), .dry_run = true};
     const Reply reply = rest_.Send(
         Call{
             .method = "POST", .path = JobsPath(), .body = JobRequest({.action = query}, project())},

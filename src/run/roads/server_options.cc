@@ -17,6 +17,7 @@ void RefuseClientOptions(const InputSpec& input) {
   const auto any_column = [&](auto said) { return std::ranges::any_of(input.columns, said); };
   const std::pair<bool, const char*> options[] = {
       {input.csv.escape.has_value(), "--escape"},
+      {!input.csv.empty_is_null && input.csv.null_markers.empty(), "--no-empty-is-null"},
       {input.csv.keep_blank_rows, "--keep-blank-rows"},
       // Of a longer one, BigQuery would split at the first byte.
       {input.csv.delimiter && input.csv.delimiter->size() != 1, "a --delimiter of several bytes"},
@@ -67,8 +68,13 @@ void AddCsvOptions(const LoadSpec& spec, InputFormat format, Json& load) {
     load["skipLeadingRows"] = csv.skip_leading_rows.value_or(csv.header == true ? 1 : 0);
   }
   if (csv.header == true && !csv.match_by_position) load["sourceColumnMatch"] = "NAME";
-  if (csv.null_markers.size() == 1) load["nullMarker"] = csv.null_markers.front();
-  if (csv.null_markers.size() > 1) load["nullMarkers"] = csv.null_markers;
+  // BigQuery's markers take the place of the empty cell, where ours are added to it.
+  std::vector<std::string> markers = csv.null_markers;
+  if (!markers.empty() && csv.empty_is_null && std::ranges::count(markers, "") == 0) {
+    markers.emplace_back();
+  }
+  if (markers.size() == 1) load["nullMarker"] = markers.front();
+  if (markers.size() > 1) load["nullMarkers"] = markers;
   if (!spec.input.encoding.empty()) load["encoding"] = EncodingName(spec.input.encoding);
   if (csv.allow_jagged_rows) load["allowJaggedRows"] = true;
   if (spec.road.server.allow_quoted_newlines) load["allowQuotedNewlines"] = true;
