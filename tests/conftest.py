@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support.command import Command
 
-pytest_plugins = ["support.emulators", "support.scripted"]
+pytest_plugins = ["support.emulators", "support.identity", "support.scripted"]
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 

@@ -85,6 +85,17 @@ class Emulator:
         """A request for a path under bigquery/v2/."""
         return call(method, f"{self.url}/bigquery/v2/{path}", body)
 
+    @contextlib.contextmanager
+    def write_relay(self, folder, script, keys=None):
+        """The URL of tests/emulators/write_relay.py, and a list that holds its requests once it has ended."""
+        words = [EMULATOR_PYTHON, ROOT / "tests/emulators/write_relay.py", self.storage_url, json.dumps(script)]
+        words += [keys.certificate, keys.key] if keys else []
+        with running(words, folder / "relay.log", stdout=subprocess.PIPE) as process:
+            requests = []
+            yield f"{'https' if keys else 'http'}://127.0.0.1:{int(process.stdout.readline())}", requests
+            process.kill()
+            requests += map(json.loads, process.stdout)
+
     def command(self, folder, datasets=("d",)):
         """The command, on a new project with these empty datasets. Its name is the command's `project`."""
         project = f"project-{next(_numbers)}"
