@@ -1,6 +1,6 @@
 """Passes calls of the Storage Write API on to an emulator, with faults.
 
-Usage: write_relay.py EMULATOR_URL SCRIPT [CERTIFICATE KEY]. It prints its port, and then each request as a line of JSON.
+Usage: write_relay.py EMULATOR_URL SCRIPT [CERTIFICATE KEY]. It prints its port, then each request as a JSON line.
 SCRIPT is JSON: for each method, what to do with its requests in turn. null passes one on; a status code refuses it;
 "lose" passes it on and breaks off; "in-band CODE" answers an append with that error; "empty" answers with no members.
 """
