@@ -6,7 +6,7 @@ import re
 import subprocess
 
 import pytest
-from support.command import REFUSED, ROOT, TRY_AGAIN, USAGE, Command
+from support.command import OUTCOME_UNKNOWN, REFUSED, ROOT, TRY_AGAIN, USAGE, Command
 from support.emulators import EMULATOR_PYTHON
 from support.every_type import TRAVEL_AS_NDJSON, load_words, sample
 from support.scripted import HANG_UP, LOSE_REPLY, QUANTUM, Keep
@@ -188,3 +188,16 @@ def test_googles_client_reads_back_what_we_loaded(emulator, emulated):
     emulated(*load_words(emulated, schema, rows))
     words = [EMULATOR_PYTHON, ROOT / "tests/emulators/read_back.py", emulator.url, emulated.project, "d.t"]
     assert json.loads(subprocess.run(words, capture_output=True, check=True).stdout) == rows
+
+
+def test_outcome_is_unknown_only_if_the_commit_may_have_started(fake, client):
+    direct = [*CHUNKED, "--mode", "append-direct", "--retry-for", "1s"]
+    for words, fault, after, status in [
+        (direct, refusal(503, "backendError"), 1, TRY_AGAIN),
+        (direct, refusal(403, "quotaExceeded"), 2, TRY_AGAIN),
+        (direct, refusal(503, "backendError"), 2, OUTCOME_UNKNOWN),
+        ([*CHUNKED, "--retry-for", "1s"], refusal(503, "backendError"), 2, TRY_AGAIN),
+    ]:
+        fake.clear_faults()
+        fake.on("PUT", "", fault, after=after, times=None)
+        client(*words, status=status)

@@ -13,6 +13,7 @@
 #include "bigquery/upload.h"
 #include "core/text.h"
 #include "warehouse/cloud.h"
+#include "warehouse/not_started.h"
 #include "warehouse/sql.h"
 
 namespace bqhaul {
@@ -128,10 +129,8 @@ class BigQuery : public Warehouse, public Cloud {
       const Reply reply = Submit(job, &unsettled);
       if (reply.status == kConflict) return std::nullopt;
       return StatusOf(reply, job.ref, "starting a job");
-    } catch (Error& error) {
-      const auto* query = std::get_if<QueryJob>(&job.action);
-      if (unsettled && (query == nullptr || !query->dry_run))
-        error.code = ErrorCode::kOutcomeUnknown;
+    } catch (const Error& error) {
+      if (!unsettled) throw JobNotStarted(error);
       throw;
     }
   }

@@ -42,7 +42,9 @@ Reply Rest::Try(const HttpRequest& request, bool* unsettled) const {
       };
     }
     Reply reply = ReadReply(session_.http().Send(signed_request));
-    const bool refused = reply.status >= 300 && reply.status < 500 && reply.status != 408;
+    // An upload's URL may also be gone because its job was made.
+    const bool gone = request.method == "PUT" && (reply.status == 404 || reply.status == 410);
+    const bool refused = reply.status >= 300 && reply.status < 500 && reply.status != 408 && !gone;
     if (unsettled != nullptr && refused) *unsettled = was_unsettled || sends > 1;
     if (reply.fault != HttpFault::kUnreachable) reached_ = true;
     if (reply.status != 401 || credentials == nullptr || renewed) return reply;

@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "plan/identity.h"
 #include "warehouse/jobs.h"
+#include "warehouse/not_started.h"
 
 namespace bqhaul {
 namespace {
@@ -102,6 +103,8 @@ JobStatus CommitJob::InsertAndAwait(const Job& job) {
   std::optional<JobStatus> status;
   try {
     status = attempt_.warehouse.InsertJob(job);
+  } catch (const JobNotStarted&) {
+    throw;
   } catch (const Error& error) {
     if (error.code == ErrorCode::kTryAgain || error.code == ErrorCode::kInterrupted) {
       throw Unknown(error);
