@@ -1,9 +1,11 @@
-// The columns that are known before the input is read, and those that it turns out to have.
+// The columns that are known before the input is read, and what it turns out to have.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
+#include "bqhaul/error.h"
 #include "core/schema.h"
 
 namespace bqhaul {
@@ -27,6 +29,14 @@ struct Shape {
   Schema present;
 
   bool operator==(const Shape&) const = default;
+};
+
+// The bad rows that have one column and one reason.
+struct BadRowGroup {
+  std::string column;
+  std::string reason;
+  std::int64_t rows = 0;
+  Position first;
 };
 
 }  // namespace bqhaul

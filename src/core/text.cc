@@ -81,6 +81,13 @@ std::string Join(std::span<const std::string> parts, std::string_view separator)
   return joined;
 }
 
+bool IsLetterOrDigit(std::int32_t character) {
+  if (character < 0) return false;
+  const utf8proc_category_t category = utf8proc_category(character);
+  return (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_MC) ||
+         category == UTF8PROC_CATEGORY_ND;
+}
+
 std::string Printable(std::string_view text) {
   std::string shown;
   while (!text.empty()) {

@@ -26,6 +26,9 @@ std::string Join(std::span<const std::string> parts, std::string_view separator)
 std::int32_t TakeCharacter(std::string_view& text);
 std::size_t CountCharacters(std::string_view text);
 
+// Of any script. Accents and vowel signs count as letters.
+bool IsLetterOrDigit(std::int32_t character);
+
 // Safe for a terminal: control characters and bytes that are not UTF-8 become escapes.
 std::string Printable(std::string_view text);
 

@@ -52,13 +52,6 @@ class BatchConsumer {
   virtual std::unique_ptr<BatchWorker> NewWorker() = 0;
 };
 
-struct BadRowGroup {
-  std::string column;
-  std::string reason;
-  std::int64_t rows = 0;
-  Position first;
-};
-
 struct IntakeReport {
   Shape shape;
   std::int64_t files = 0;

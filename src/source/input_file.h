@@ -5,8 +5,10 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "core/error.h"
 #include "core/monitor.h"
 #include "core/stream.h"
 #include "spec/input_spec.h"
@@ -27,5 +29,9 @@ std::vector<InputFile> ListInputs(const InputSpec& spec, Monitor& monitor);
 
 // From --format, or else the suffix under any ".gz" or ".zst".
 InputFormat FormatOf(const InputFile& file, const InputSpec& spec);
+
+std::string_view WithoutCompressionSuffix(std::string_view name);
+
+Error WorkbookError(const std::string& name);
 
 }  // namespace bqhaul

@@ -3,9 +3,7 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -37,8 +35,8 @@ class SliceSink {
   // May change `rows`, apart from its columns' names and order. False asks for no more.
   virtual bool Take(RawRows& rows) = 0;
 
-  // Whether the objects and arrays under these member names are wanted only as JSON text.
-  virtual bool WantsWhole(std::span<const std::string_view> path) = 0;
+  // Whether the objects and arrays at `path` are wanted only as JSON text.
+  virtual bool WantsWhole(RawPath path) = 0;
 };
 
 // Whole records of one file. A piece outlives its reader and its OpenFile, and may be decoded

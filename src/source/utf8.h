@@ -1,10 +1,20 @@
-// Checking that text is UTF-8.
+// Checking that text is UTF-8, and counting its lines.
 #pragma once
 
+#include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace bqhaul {
 
 bool IsUtf8(std::string_view text);
+
+inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
+// Throws kBadInput, with the line of the first fault, unless `text` is UTF-8.
+void RequireUtf8(std::string_view text, const std::string& file, std::int64_t first_line);
+
+// LF, CRLF and CR each count once.
+std::int64_t CountLineEnds(std::string_view text);
 
 }  // namespace bqhaul

@@ -322,10 +322,15 @@ void ReadPlain(Type type, std::span<const Cell> cells, Column& out, PlainReading
   read(cells, out, reading);
 }
 
-void CopyText(std::span<const Cell> cells, Column& out) {
+bool CopyText(std::span<const Cell> cells, Column& out) {
   constexpr std::size_t kStep = 32;
   std::size_t total = 0;
-  for (const Cell& cell : cells) total += sizeof cell.size + cell.size;
+  unsigned kinds = 0;
+  for (const Cell& cell : cells) {
+    total += sizeof cell.size + cell.size;
+    kinds |= KindBit(cell.kind);
+  }
+  if ((kinds & (KindBit(CellKind::kObject) | KindBit(CellKind::kArray) | KindBit(CellKind::kWord))) != 0) return false;
   std::uint8_t* __restrict valid = out.valid.Extend(cells.size());
   std::int64_t* __restrict words = out.words.Extend(cells.size());
   char* at = out.text.Room(total);
@@ -344,6 +349,7 @@ void CopyText(std::span<const Cell> cells, Column& out) {
     at += cell.size;
   }
   out.text.SetEnd(at);
+  return true;
 }
 
 }  // namespace bqhaul

@@ -20,7 +20,8 @@ namespace bqhaul {
 // The slots of the other cells are left NULL and listed in `reading.others`.
 void ReadPlain(Type type, std::span<const Cell> cells, Column& out, PlainReading& reading);
 
-// Adds every cell as text, as it is.
-void CopyText(std::span<const Cell> cells, Column& out);
+// Adds every cell as text, as it is. If some cell is an object, an array or a word, adds nothing
+// and returns false.
+bool CopyText(std::span<const Cell> cells, Column& out);
 
 }  // namespace bqhaul

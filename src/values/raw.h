@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -49,6 +50,9 @@ struct Cell {
   static Cell OfWord(std::int64_t word) { return {{.word = word}, 0, CellKind::kWord}; }
 
   bool null() const { return kind == CellKind::kNull; }
+  // NULL, or else a quoted empty cell, which is a value only in a column of text.
+  bool blank() const { return null() || (kind == CellKind::kQuoted && size == 0); }
+  bool container() const { return kind == CellKind::kObject || kind == CellKind::kArray; }
   std::string_view text() const { return {data, size}; }
 };
 
@@ -124,17 +128,19 @@ class TextArena {
 using RawPath = std::span<const std::string_view>;
 inline constexpr std::string_view kElementStep{"\0[]", 3};
 
-// Reads the JSON text that is found inside cells. For one thread.
+// Parses the JSON text that is found in the cells of one column. For one thread.
 class JsonCells {
  public:
   virtual ~JsonCells() = default;
 
-  // `text` as a column of one cell, or null if it is not JSON. The column holds until the next
-  // call, and the text of its cells until Clear. `whole` is asked once for each path.
-  virtual const RawColumn* Read(std::string_view text,
-                                const std::function<bool(RawPath)>& whole) = 0;
-  virtual void Clear() = 0;
+  // Adds the value as one cell and returns true; if `text` is not JSON, adds a NULL.
+  virtual bool Add(std::string_view text) = 0;
+  // The cells added since the last Finish. They hold until the next Add.
+  virtual RawColumn& Finish() = 0;
 };
+
+// `whole` says which objects and arrays are wanted only as JSON text.
+using JsonCellsMaker = std::unique_ptr<JsonCells> (*)(std::function<bool(RawPath)> whole);
 
 // Adds one cell to `to`, with all that is under it. Members are matched by name.
 void CopyCell(const RawColumn& from, std::size_t slot, RawColumn& to);

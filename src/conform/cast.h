@@ -1,0 +1,90 @@
+// Cells into the values of one scalar column. A value that does not fit exactly is a fault, and is
+// never rounded, cut or nulled unasked.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "conform/plan.h"
+#include "values/batch.h"
+#include "values/raw.h"
+#include "values/zone.h"
+
+namespace bqhaul {
+
+// A cell that cannot be loaded.
+struct Fault {
+  std::size_t slot = 0;
+  BadRow bad;  // With no line or record yet.
+  // Another plan might take it, so it counts only once the whole input has been profiled.
+  bool provisional = false;
+};
+
+// What a value may lose on the way and still be loaded. Each is counted and warned of.
+enum class Loss : std::uint8_t { kRounded, kPaddingZeros, kDigits };
+using Losses = std::array<std::int64_t, 3>;
+
+class Caster {
+ public:
+  // `plan` and `known` must outlive it.
+  Caster(const ColumnPlan& plan, std::string path, const Known& known, JsonCellsMaker new_json_cells);
+
+  // Gives the empty column `out` a slot for each cell; that of a fault is NULL. With no `spelling`
+  // the cells were not profiled, so a value with two readings is a fault.
+  void Cast(RawColumn& in, std::optional<Spelling> spelling, Column& out, std::vector<Fault>& faults);
+
+  const std::string& path() const { return path_; }
+  Losses TakeLosses() { return std::exchange(losses_, {}); }
+
+ private:
+  // Why a value does not fit.
+  struct Misfit {
+    std::string reason;
+    std::string hint;
+  };
+  using Verdict = std::optional<Misfit>;
+
+  void CastWords(RawColumn& in, Column& out, std::vector<Fault>& faults);
+  void CastTexts(const RawColumn& in, Column& out, std::vector<Fault>& faults);
+  std::optional<Type> PlainType(const RawColumn& in) const;
+  void AddFault(const RawColumn& in, std::size_t slot, Misfit misfit, std::vector<Fault>& faults);
+
+  // The cell as text, and in `own_spelling_` whether that is bqhaul's spelling and not the file's.
+  std::string_view Spell(const RawColumn& in, std::size_t slot);
+  Verdict ToWord(std::string_view text, std::int64_t& word);
+  Verdict ToText(const RawColumn& in, std::size_t slot, std::string_view& text);
+
+  Verdict ReadNumber(std::string_view text, Number& number);
+  Verdict ToMoment(Type type, std::string_view text, std::int64_t& word);
+  Verdict ToDecimal(std::string_view& text);
+  Verdict ToString(const RawColumn& in, std::size_t slot, std::string_view& text);
+  Verdict ToBytes(const RawColumn& in, std::size_t slot, std::string_view& text);
+  Verdict ToGeography(const RawColumn& in, std::size_t slot, std::string_view& text);
+  Verdict ToJson(const RawColumn& in, std::size_t slot, std::string_view& text);
+  Verdict ToRange(const RawColumn& in, std::size_t slot, std::string_view& text);
+  Misfit NotA(Type type, std::string hint = {}) const;
+  void Count(Loss loss) { ++losses_[static_cast<int>(loss)]; }
+
+  const ColumnPlan& plan_;
+  const Field& field_;
+  const InputSpec& spec_;
+  const std::string path_;
+  SpellingRules rules_;
+  Zone zone_;
+  // Set if the column is text that shows timestamps; empty for ISO 8601.
+  std::optional<std::string> shown_as_;
+  JsonCellsMaker new_json_cells_;
+  std::unique_ptr<JsonCells> json_;
+
+  std::optional<Spelling> spelling_;
+  bool own_spelling_ = false;
+  Bytes spelt_;
+  std::string made_;
+  Losses losses_{};
+};
+
+}  // namespace bqhaul

@@ -1,0 +1,235 @@
+// What each type accepts, one value at a time.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "conform/cast.h"
+#include "core/text.h"
+#include "values/calendar.h"
+#include "values/format.h"
+#include "values/interval.h"
+#include "values/parse.h"
+
+namespace bqhaul {
+namespace {
+
+constexpr std::string_view kRoundHint = "To round it: --round";
+
+bool IsHex(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789abcdefABCDEF") == std::string_view::npos;
+}
+
+bool IsUtf8Text(std::string_view text) {
+  while (!text.empty()) {
+    if (TakeCharacter(text) < 0) return false;
+  }
+  return true;
+}
+
+bool Declares(const RawColumn& in, Type type) { return in.declared != nullptr && in.declared->type == type; }
+
+}  // namespace
+
+Caster::Misfit Caster::NotA(Type type, std::string hint) const {
+  const std::string name = type == field_.type ? DescribeType(field_) : std::string(TypeName(type));
+  return {fmt::format("is not {} {}", name.starts_with('I') ? "an" : "a", name), std::move(hint)};
+}
+
+Caster::Verdict Caster::ReadNumber(std::string_view text, Number& number) {
+  text = Trim(text);
+  const Separator separator = own_spelling_ ? Separator::kPoint : rules_.separator.value_or(spelling_.value_or(Spelling()).separator);
+  if (!ScanNumber(text, separator, number)) {
+    const Separator other = separator == Separator::kPoint ? Separator::kComma : Separator::kPoint;
+    if (!ScanNumber(text, other, number)) return NotA(field_.type);
+    return NotA(field_.type, fmt::format("The column's decimal separator is taken to be \"{}\". To set it: --decimal-separator", separator == Separator::kPoint ? '.' : ','));
+  }
+  if (!spelling_ && !own_spelling_ && !rules_.separator && number.groups == 1 && !number.has_separator) {
+    return Misfit{"may have a decimal comma or grouped digits", std::string(kSeparatorHint)};
+  }
+  return std::nullopt;
+}
+
+Caster::Verdict Caster::ToWord(std::string_view text, std::int64_t& word) {
+  const Type type = field_.type;
+  if (type == Type::kBool) {
+    const std::optional<bool> value = ParseBool(text);
+    word = value == true;
+    return value ? Verdict() : NotA(type);
+  }
+  if (type != Type::kInt64 && type != Type::kFloat64) return ToMoment(type, text, word);
+  Number number;
+  if (Verdict misfit = ReadNumber(text, number)) return misfit;
+  if (type == Type::kInt64) {
+    const std::optional<std::int64_t> value = ToInt64(number);
+    const bool whole = number.kind == Number::Kind::kFinite && number.exponent >= 0;
+    if (!value) return whole ? Misfit{"is out of INT64's range"} : NotA(type);
+    word = *value;
+  } else {
+    const std::optional<double> value = ToDouble(number);
+    if (!value) return Misfit{"is out of FLOAT64's range"};
+    if (!HoldsExactly(number, *value)) Count(Loss::kDigits);
+    word = std::bit_cast<std::int64_t>(*value);
+  }
+  if (number.padded) Count(Loss::kPaddingZeros);
+  return std::nullopt;
+}
+
+Caster::Verdict Caster::ToMoment(Type type, std::string_view text, std::int64_t& word) {
+  text = Trim(text);
+  std::optional<Moment> moment = own_spelling_ && !std::ranges::all_of(text, IsDigit) ? std::nullopt : rules_.ScanByFormat(text);
+  if (!moment) moment = ScanMoment(text);
+  if (!moment || (moment->spelling == DateSpelling::kNone) != (type == Type::kTime)) {
+    if (moment || own_spelling_) return NotA(type, type == Type::kTimestamp && !moment && std::ranges::all_of(text, IsDigit) ? "If it counts seconds since 1970: --timestamp-format %s" : "");
+    return NotA(type, type == Type::kDate ? "To name its spelling: --date-format" : "To name its spelling: --timestamp-format");
+  }
+  if (moment->too_fine && !spec_.round) return Misfit{"has digits past microseconds", std::string(kRoundHint)};
+  word = moment->micros + (moment->rounds_up ? 1 : 0);
+  if (type != Type::kTime) {
+    const std::optional<std::int32_t> day = moment->Day(spelling_.value_or(Spelling()).order);
+    const bool two_days = moment->day_first != moment->month_first;
+    if (!day || (two_days && !spelling_)) {
+      return Misfit{spelling_ ? "has its day and month in another order than the column's other dates" : "may have the day or the month first", std::string(kDateOrderHint)};
+    }
+    word += *day * kMicrosPerDay - moment->offset.value_or(0) * kMicrosPerSecond;
+    if (moment->offset && type != Type::kTimestamp) word = zone_.ToLocal(word);
+    if (!moment->offset && type == Type::kTimestamp) {
+      const std::optional<std::int64_t> utc = zone_.ToUtc(word);
+      if (!utc) return Misfit{"is a time that the time zone's clocks skipped"};
+      word = *utc;
+    }
+  }
+  if (type == Type::kTime ? word >= kMicrosPerDay : word < kFirstMicro || word > kLastMicro) {
+    return Misfit{fmt::format("is out of {}'s range", TypeName(type))};
+  }
+  if (type == Type::kDate) {
+    if (word % kMicrosPerDay != 0 || moment->too_fine) return Misfit{"has a time of day, which a DATE cannot hold"};
+    word /= kMicrosPerDay;
+  }
+  if (moment->too_fine) Count(Loss::kRounded);
+  return std::nullopt;
+}
+
+Caster::Verdict Caster::ToText(const RawColumn& in, std::size_t slot, std::string_view& text) {
+  switch (field_.type) {
+    case Type::kString:
+      return ToString(in, slot, text);
+    case Type::kBytes:
+      return ToBytes(in, slot, text);
+    case Type::kGeography:
+      return ToGeography(in, slot, text);
+    case Type::kJson:
+      return ToJson(in, slot, text);
+    case Type::kRange:
+      return ToRange(in, slot, text);
+    case Type::kInterval: {
+      const std::optional<Interval> interval = ParseInterval(Trim(text));
+      if (!interval) return NotA(field_.type, "Write it as Y-M D H:M:S, or as an ISO 8601 duration, to the microsecond.");
+      text = made_ = FormatInterval(*interval);
+      return std::nullopt;
+    }
+    default:
+      return ToDecimal(text);
+  }
+}
+
+Caster::Verdict Caster::ToDecimal(std::string_view& text) {
+  Number number;
+  if (Verdict misfit = ReadNumber(text, number)) return misfit;
+  if (number.kind != Number::Kind::kFinite) return NotA(field_.type);
+  const DecimalLimits limits = DecimalLimits::Of(field_);
+  const bool rounded = RoundToScale(number, limits.scale);
+  if (!FitsDecimal(number, limits)) return Misfit{fmt::format("is out of {}'s range", DescribeType(field_))};
+  if (rounded && !spec_.round) {
+    return Misfit{fmt::format("has more than the {} that {} holds", bqhaul::Count(limits.scale, "decimal"), DescribeType(field_)), std::string(kRoundHint)};
+  }
+  if (rounded) Count(Loss::kRounded);
+  if (number.padded) Count(Loss::kPaddingZeros);
+  WriteDecimal(number, made_);
+  text = made_;
+  return std::nullopt;
+}
+
+Caster::Verdict Caster::ToString(const RawColumn& in, std::size_t slot, std::string_view& text) {
+  const bool timestamp = Declares(in, Type::kTimestamp) && in.cells[slot].kind == CellKind::kWord;
+  if (shown_as_ || (timestamp && !zone_.is_utc())) {
+    std::int64_t utc = 0;
+    if (Verdict misfit = ToMoment(Type::kTimestamp, text, utc)) return misfit;
+    text = made_ = zone_.Format(utc, shown_as_.value_or(""));
+  } else if (Declares(in, Type::kBytes) && !IsUtf8Text(text)) {
+    return Misfit{"is not UTF-8 text"};
+  }
+  if (field_.max_length && std::cmp_greater(CountCharacters(text), *field_.max_length)) {
+    return Misfit{"is too long for " + DescribeType(field_)};
+  }
+  return std::nullopt;
+}
+
+Caster::Verdict Caster::ToBytes(const RawColumn& in, std::size_t slot, std::string_view& text) {
+  if (!Declares(in, Type::kBytes) || in.cells[slot].kind != CellKind::kText) {
+    std::optional<std::string> bytes = own_spelling_ ? std::nullopt : ParseBase64(text);
+    if (!bytes) return Misfit{"is not base64, which BYTES must be"};
+    text = made_ = std::move(*bytes);
+  }
+  if (field_.max_length && std::ssize(text) > *field_.max_length) return Misfit{"is too long for " + DescribeType(field_)};
+  return std::nullopt;
+}
+
+// Only the kind of text is checked. BigQuery judges the shape, and a bad one fails the whole load.
+Caster::Verdict Caster::ToGeography(const RawColumn& in, std::size_t /*slot*/, std::string_view& text) {
+  if (Declares(in, Type::kBytes)) {
+    made_.clear();
+    for (const char byte : text) made_ += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+    text = made_;
+    return std::nullopt;
+  }
+  const std::string start = Lower(Trim(text).substr(0, 20));
+  for (const std::string_view kind : {"point", "linestring", "polygon", "multi", "geometrycollection", "fullglobe", "{"}) {
+    if (start.starts_with(kind)) return std::nullopt;
+  }
+  if (IsHex(text) && text.size() >= 18) return std::nullopt;
+  return NotA(field_.type, "Write it as WKT, GeoJSON or hexadecimal WKB.");
+}
+
+Caster::Verdict Caster::ToJson(const RawColumn& in, std::size_t slot, std::string_view& text) {
+  const CellKind kind = in.cells[slot].kind;
+  const bool csv = kind == CellKind::kBare || kind == CellKind::kQuoted;
+  const RawColumn* value = &in;
+  if (csv || (kind == CellKind::kText && (Declares(in, Type::kJson) || (Declares(in, Type::kString) && plan_.known->typed)))) {
+    if (!json_) json_ = new_json_cells_([](RawPath) { return true; });
+    const bool is_json = json_->Add(text);
+    const RawColumn& parsed = json_->Finish();
+    if (is_json) {
+      value = &parsed;
+      slot = 0;
+    } else if (!csv || !plan_.inferred) {
+      return Misfit{"is not valid JSON", "In a JSON column, even plain text needs its own quotes."};
+    }
+  } else if (text.data() == spelt_.data() && kind != CellKind::kWord) {
+    return std::nullopt;  // Spell has written it as JSON already.
+  }
+  spelt_.Clear();
+  AppendCellAsJson(*value, slot, spelt_);
+  text = spelt_.view();
+  return std::nullopt;
+}
+
+Caster::Verdict Caster::ToRange(const RawColumn& in, std::size_t slot, std::string_view& text) {
+  std::string spelt(text);
+  if (in.cells[slot].kind == CellKind::kObject) {
+    std::array<std::string, 2> bounds = {"UNBOUNDED", "UNBOUNDED"};
+    for (const RawColumn& member : in.members) {
+      if (member.cells[slot].null()) continue;
+      const bool start = EqualsIgnoringCase(member.name, "start");
+      if (!start && !EqualsIgnoringCase(member.name, "end")) return NotA(field_.type);
+      bounds[start ? 0 : 1] = Spell(member, slot);
+    }
+    spelt = fmt::format("[{}, {})", bounds[0], bounds[1]);
+  }
+  std::optional<std::string> range = ParseRange(field_.range_element, spelt);
+  if (!range) return NotA(field_.type, "Write it as [2024-01-01, 2024-02-01), with UNBOUNDED for an open end.");
+  text = made_ = std::move(*range);
+  return std::nullopt;
+}
+
+}  // namespace bqhaul

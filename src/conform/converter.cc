@@ -1,0 +1,347 @@
+#include "conform/converter.h"
+
+#include <algorithm>
+
+#include "conform/fold.h"
+#include "core/text.h"
+#include "values/format.h"
+
+namespace bqhaul {
+namespace {
+
+// The working state for one column of the plan.
+struct Node {
+  const ColumnPlan* plan;
+  Field field;  // With its fields.
+  std::string path;
+  std::optional<Caster> caster;  // Unless it is a RECORD.
+  std::vector<Node> members;
+  std::vector<std::size_t> member_of;  // For each member of the plan, its node, or kNone.
+
+  std::unique_ptr<JsonCells> json;  // For values that come as JSON text.
+  RawColumn parsed;
+  RawColumn wrapped;
+  RawColumn merged;
+};
+
+constexpr std::size_t kNone = -1;
+
+// Which of the raw members of one column go to each member of its node.
+struct Routes {
+  std::size_t columns = kNone;  // How many there were when it was made.
+  std::vector<std::vector<std::size_t>> sources;
+  std::vector<std::size_t> unknown;
+  std::map<std::size_t, Folder> folders;
+};
+
+std::string Show(const RawColumn& column, std::size_t slot) {
+  const Cell& cell = column.cells[slot];
+  if (cell.kind != CellKind::kWord && cell.size > 0) return Quoted(cell.text());
+  Bytes json;
+  AppendCellAsJson(column, slot, json);
+  return Quoted(json.view());
+}
+
+// Whether the cell is a RECORD or an array in the form of JSON text.
+bool HoldsJsonText(const Cell& cell, const Field& field) {
+  if (cell.kind == CellKind::kWord || cell.size == 0) return false;
+  const std::string_view text = Trim(cell.text());
+  return text.starts_with('[') ? field.repeated() : field.type == Type::kRecord && (text.starts_with('{') || text == "null");
+}
+
+}  // namespace
+
+class Converter::Impl {
+ public:
+  Impl(const Plan& plan, const Known& known, JsonCellsMaker new_json_cells)
+      : known_(known), schema_(plan.shape.present), new_json_cells_(new_json_cells), root_(MakeNode(plan.root, {})) {}
+
+  void StartPiece(int file, const std::string& name) {
+    file_ = file;
+    file_name_ = &name;
+    top_routes_ = {};
+  }
+
+  Converted& Convert(RawRows& rows) {
+    faults_.clear();
+    Reset(result_.batch, schema_);
+    result_.batch.rows = rows.count;
+    result_.lines = rows.lines;
+    if (top_routes_.columns != rows.columns.size()) top_routes_ = Route(root_, rows.columns);
+    ConvertMembers(root_, top_routes_, rows.columns, {rows.count, nullptr, true}, result_.batch.columns);
+    result_.bad.clear();
+    if (!faults_.empty() || !rows.unreadable.empty()) SetAside(rows);
+    return result_;
+  }
+
+  void TakeLosses(Node& node, std::map<std::string, Losses>& losses) {
+    for (Node& member : node.members) TakeLosses(member, losses);
+    const Losses lost = node.caster ? node.caster->TakeLosses() : Losses();
+    for (std::size_t i = 0; i < lost.size(); ++i) {
+      if (lost[i] > 0) losses[node.path][i] += lost[i];
+    }
+  }
+
+  Node& root() { return root_; }
+
+ private:
+  // The records whose members are being converted.
+  struct Parents {
+    std::size_t count;
+    const std::uint8_t* valid;  // Null if all are.
+    bool profiled;              // False within JSON text.
+  };
+
+  Node MakeNode(const ColumnPlan& plan, const std::string& path) const {
+    Node node{&plan, plan.WithFields(), path};
+    if (plan.field.type != Type::kRecord) node.caster.emplace(plan, path, known_, new_json_cells_);
+    for (const ColumnPlan& member : plan.members) {
+      const bool wanted = !path.empty() || member.present;
+      node.member_of.push_back(wanted ? node.members.size() : kNone);
+      if (wanted) node.members.push_back(MakeNode(member, (path.empty() ? "" : path + ".") + member.field.name));
+    }
+    return node;
+  }
+
+  Routes Route(const Node& node, const std::vector<RawColumn>& columns) const {
+    Routes routes{columns.size(), std::vector<std::vector<std::size_t>>(node.members.size())};
+    const auto node_of = [&](const std::string& name) {
+      const ColumnPlan* member = FindMember(*node.plan, name);
+      return member == nullptr ? kNone : node.member_of[member - node.plan->members.data()];
+    };
+    const std::vector<InputName> names = InputNames(columns);
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      const std::string name = NameWithin(*node.plan, names[i], known_);
+      const auto folds = node.path.empty() ? FoldPaths(known_.root(), name) : std::vector<std::vector<FoldStep>>();
+      const std::size_t target = node_of(folds.empty() ? name : folds[0][0].column->field.name);
+      if (target == kNone) {
+        routes.unknown.push_back(i);
+      } else if (folds.empty()) {
+        routes.sources[target].push_back(i);
+      } else if (!routes.folders[target].Add(folds[0], i)) {
+        throw InputError({*file_name_, 0, columns[i].name}, "another column also gives " + DescribeFold(folds[0]));
+      }
+    }
+    return routes;
+  }
+
+  void Refuse(std::size_t slot, const Node& node, std::string reason, std::string value = {}, std::string hint = {}) {
+    faults_.push_back({slot, {.column = node.path, .reason = std::move(reason), .value = std::move(value), .hint = std::move(hint)}, !node.plan->known->typed});
+  }
+
+  void ConvertMembers(Node& node, Routes& routes, std::vector<RawColumn>& columns, const Parents& parents, std::vector<Column>& out) {
+    for (std::size_t i = 0; i < node.members.size(); ++i) {
+      Node& member = node.members[i];
+      std::vector<RawColumn*> sources;
+      for (const std::size_t source : routes.sources[i]) sources.push_back(&columns[source]);
+      RawColumn folded;
+      if (const auto folder = routes.folders.find(i); folder != routes.folders.end()) {
+        folder->second.Fold(columns, parents.count, folded);
+        sources.push_back(&folded);
+      }
+      if (sources.empty()) {
+        AddNullRows(out[i], member.field, parents.count);
+      } else {
+        ConvertRows(member, sources.size() == 1 ? *sources[0] : Coalesce(member, sources), parents.profiled, out[i]);
+      }
+      RequireValues(member, out[i], parents);
+    }
+    if (parents.profiled || known_.spec().ignore_unknown_values) return;
+    for (const std::size_t unknown : routes.unknown) {
+      for (std::size_t slot = 0; slot < parents.count; ++slot) {
+        if (columns[unknown].cells[slot].null()) continue;
+        Refuse(slot, node, "has the unknown key " + Quoted(columns[unknown].name), {}, "To leave it out: --ignore-unknown-values");
+      }
+    }
+  }
+
+  void RequireValues(const Node& node, const Column& column, const Parents& parents) {
+    const bool required = node.field.mode == Mode::kRequired;
+    if (node.field.repeated() || (!required && !known_.spec().no_nulls)) return;
+    for (std::size_t slot = 0; slot < parents.count; ++slot) {
+      if (!column.IsNull(slot) || (parents.valid != nullptr && parents.valid[slot] == 0)) continue;
+      Refuse(slot, node, required ? "has no value, and the column is REQUIRED" : "has no value, which --no-nulls forbids");
+      faults_.back().provisional = node.plan->inferred || (required && node.plan->known->relaxes);
+    }
+  }
+
+  // One column from several that never share a row, such as "id" and "ID" in JSON.
+  RawColumn& Coalesce(Node& node, const std::vector<RawColumn*>& sources) {
+    node.merged = {};
+    for (std::size_t slot = 0; slot < sources[0]->cells.size(); ++slot) {
+      for (const RawColumn* source : sources) {
+        if (source->cells[slot].null()) continue;
+        if (node.merged.cells.size() == slot) {
+          CopyCell(*source, slot, node.merged);
+        } else {
+          Refuse(slot, node, "is given twice");
+          faults_.back().provisional = true;
+        }
+      }
+      if (node.merged.cells.size() == slot) PadWithNulls(node.merged, slot + 1);
+    }
+    return node.merged;
+  }
+
+  // The column with any JSON text in it parsed.
+  RawColumn& Parse(Node& node, RawColumn& in) {
+    const auto is_json = [&](const Cell& cell) { return HoldsJsonText(cell, node.field); };
+    if (std::ranges::none_of(in.cells, is_json)) return in;
+    if (!node.json) {
+      node.json = new_json_cells_([this, plan = node.plan](RawPath path) { return WantsWhole(*plan, path, known_); });
+    }
+    for (std::size_t slot = 0; slot < in.cells.size(); ++slot) {
+      if (is_json(in.cells[slot]) && !node.json->Add(in.cells[slot].text())) Refuse(slot, node, "is not valid JSON", Show(in, slot));
+    }
+    RawColumn& parsed = node.json->Finish();
+    if (parsed.cells.size() == in.cells.size()) return parsed;
+    node.parsed = {};
+    for (std::size_t slot = 0, next = 0; slot < in.cells.size(); ++slot) {
+      const Field* declared = node.parsed.declared;
+      is_json(in.cells[slot]) ? CopyCell(parsed, next++, node.parsed) : CopyCell(in, slot, node.parsed);
+      if (declared != nullptr) node.parsed.declared = declared;
+    }
+    return node.parsed;
+  }
+
+  // The column with each value that is not an array put into one.
+  RawColumn& Wrap(Node& node, RawColumn& in) {
+    const auto alone = [](const Cell& cell) { return !cell.blank() && cell.kind != CellKind::kArray; };
+    if (std::ranges::none_of(in.cells, alone)) return in;
+    RawColumn& out = node.wrapped = {};
+    out.elements.resize(1);
+    for (std::size_t slot = 0; slot < in.cells.size(); ++slot) {
+      const Cell& cell = in.cells[slot];
+      if (!alone(cell)) {
+        CopyCell(in, slot, out);
+        continue;
+      }
+      if (cell.container() && node.field.type != Type::kRecord) {
+        Refuse(slot, node, "is not an array, and the column is REPEATED", Show(in, slot));
+      } else {
+        CopyCell(in, slot, out.elements[0]);
+      }
+      out.cells.Add(Cell::Of(CellKind::kArray, {}));
+      out.element_ends.Add(static_cast<std::uint32_t>(out.elements[0].cells.size()));
+    }
+    return out;
+  }
+
+  // Gives `out` a row for each cell.
+  void ConvertRows(Node& node, RawColumn& given, bool profiled, Column& out) {
+    const bool nested = node.field.repeated() || node.field.type == Type::kRecord;
+    RawColumn& parsed = nested ? Parse(node, given) : given;
+    profiled = profiled && &parsed == &given;
+    if (!node.field.repeated()) {
+      ConvertSlots(node, parsed, profiled, out);
+      return;
+    }
+    RawColumn& in = Wrap(node, parsed);
+    if (in.elements.empty()) {
+      AddNullRows(out, node.field, in.cells.size());
+      return;
+    }
+    const std::size_t first_fault = faults_.size();
+    RawColumn& elements = in.elements[0];
+    if (node.field.type == Type::kJson) {
+      static constexpr char kNull[4 + kBufferPadding] = "null";
+      std::ranges::replace_if(elements.cells, &Cell::null, Cell::Of(CellKind::kBool, {kNull, 4}));
+    }
+    ConvertSlots(node, elements, profiled, out);
+    for (std::size_t slot = 0; slot < out.slots(); ++slot) {
+      if (out.IsNull(slot)) Refuse(slot, node, "has a NULL in its array, which a REPEATED column cannot hold");
+    }
+    out.list_ends = in.element_ends;
+    for (Fault& fault : std::span(faults_).subspan(first_fault)) {
+      fault.slot = std::ranges::upper_bound(in.element_ends, fault.slot) - in.element_ends.begin();
+    }
+  }
+
+  // Gives `out` a slot for each cell.
+  void ConvertSlots(Node& node, RawColumn& in, bool profiled, Column& out) {
+    if (node.caster) {
+      node.caster->Cast(in, profiled ? std::optional(node.plan->spellings.Of(file_)) : std::nullopt, out, faults_);
+      return;
+    }
+    std::uint8_t* valid = out.valid.Extend(in.cells.size());
+    for (std::size_t slot = 0; slot < in.cells.size(); ++slot) {
+      const Cell& cell = in.cells[slot];
+      valid[slot] = cell.kind == CellKind::kObject && cell.size == 0;
+      if (valid[slot] == 0 && !cell.blank()) Refuse(slot, node, "is not a RECORD", Show(in, slot));
+    }
+    Routes routes = Route(node, in.members);
+    ConvertMembers(node, routes, in.members, {in.cells.size(), valid, profiled}, out.children);
+  }
+
+  // Takes the rows with faults out of the result. Each is reported by its first.
+  void SetAside(RawRows& rows) {
+    std::ranges::stable_sort(faults_, {}, &Fault::slot);
+    const auto repeats = std::ranges::unique(faults_, {}, &Fault::slot);
+    faults_.erase(repeats.begin(), repeats.end());
+    for (Fault& fault : faults_) {
+      fault.bad.line = rows.lines[fault.slot];
+      fault.bad.record = rows.record ? std::string(rows.record(fault.slot)) : AsJson(rows, fault.slot);
+    }
+    if (!faults_.empty()) DropRows(rows);
+    result_.bad = std::move(faults_);
+    for (BadRow& bad : rows.unreadable) result_.bad.push_back({0, std::move(bad)});
+    std::ranges::stable_sort(result_.bad, {}, [](const Fault& fault) { return fault.bad.line; });
+  }
+
+  void DropRows(const RawRows& rows) {
+    result_.lines.Clear();
+    Buffer<std::uint32_t> kept;
+    auto next = faults_.begin();
+    for (std::uint32_t row = 0; row < rows.count; ++row) {
+      if (next != faults_.end() && next->slot == row) {
+        ++next;
+      } else {
+        kept.Add(row);
+        result_.lines.Add(rows.lines[row]);
+      }
+    }
+    Reset(spare_, schema_);
+    spare_.rows = kept.size();
+    for (std::size_t i = 0; i < schema_.size(); ++i) {
+      for (const std::uint32_t row : kept) CopyRow(result_.batch.columns[i], row, schema_[i], spare_.columns[i]);
+    }
+    std::swap(spare_, result_.batch);
+  }
+
+  static std::string AsJson(const RawRows& rows, std::size_t row) {
+    Bytes json;
+    json.Add('{');
+    for (const RawColumn& column : rows.columns) {
+      if (json.size() > 1) json.Add(',');
+      AppendJsonString(column.name, json);
+      json.Add(':');
+      AppendCellAsJson(column, row, json);
+    }
+    json.Add('}');
+    return std::string(json.view());
+  }
+
+  const Known& known_;
+  const Schema& schema_;
+  JsonCellsMaker new_json_cells_;
+  Node root_;
+  int file_ = 0;
+  const std::string* file_name_ = nullptr;
+  Routes top_routes_;
+  std::vector<Fault> faults_;
+  Converted result_;
+  Batch spare_;
+};
+
+Converter::Converter(const Plan& plan, const Known& known, JsonCellsMaker new_json_cells)
+    : impl_(std::make_unique<Impl>(plan, known, new_json_cells)) {}
+
+Converter::~Converter() = default;
+
+void Converter::StartPiece(int file, const std::string& name) { impl_->StartPiece(file, name); }
+
+Converted& Converter::Convert(RawRows& rows) { return impl_->Convert(rows); }
+
+void Converter::TakeLosses(std::map<std::string, Losses>& losses) { impl_->TakeLosses(impl_->root(), losses); }
+
+}  // namespace bqhaul

@@ -1,0 +1,17 @@
+// Column names that BigQuery accepts, from the names that files give.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "spec/input_spec.h"
+
+namespace bqhaul {
+
+// Empty if nothing of `name` can be kept. A name that it gives, it leaves as it is.
+std::string CleanName(std::string_view name, NameRule rule);
+
+// "name_2", with the name cut to leave room for the number.
+std::string NumberedName(std::string_view name, int number);
+
+}  // namespace bqhaul

@@ -1,0 +1,60 @@
+// How an input is converted: which of its columns go where, as what type, and in what spelling.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "conform/input_profile.h"
+#include "conform/known.h"
+#include "conform/settle.h"
+#include "core/error.h"
+
+namespace bqhaul {
+
+struct ColumnPlan {
+  Field field;  // Without its `fields`.
+  const KnownColumn* known = nullptr;
+  bool present = false;   // At the top level: the input has it.
+  bool inferred = false;  // Its type is a guess until the input ends.
+  bool whole = false;     // Objects and arrays reach it as JSON text.
+  Spellings spellings;
+
+  std::vector<ColumnPlan> members;
+  std::map<std::string, std::size_t> places;  // Of the members, by lower-case name.
+  // The input's columns that do not take the name that Known gives them.
+  std::map<InputName, std::string> aliases;
+
+  Field WithFields() const;
+  bool operator==(const ColumnPlan&) const = default;
+};
+
+struct Plan {
+  // Two profiles with equal roots are converted alike.
+  ColumnPlan root;
+  Shape shape;
+  // Why the input cannot be loaded, unless the rest of it changes that.
+  std::optional<Error> fault;
+  // More input could change no more than the spellings.
+  bool settled = true;
+
+  std::vector<Rename> renames;
+  std::vector<std::string> warnings;
+};
+
+// `files` are the names of the input's files. Throws for what no more input could mend.
+Plan MakePlan(const InputProfile& profile, const Known& known, std::span<const std::string> files);
+
+// The name that a column of the input takes within `parent`, which need not have such a member.
+std::string NameWithin(const ColumnPlan& parent, const InputName& name, const Known& known);
+
+// Null if there is none.
+const ColumnPlan* FindMember(const ColumnPlan& parent, const std::string& name);
+
+// Whether the objects and arrays at `path`, which starts within `column`, are wanted as JSON text.
+bool WantsWhole(const ColumnPlan& column, RawPath path, const Known& known);
+
+}  // namespace bqhaul

@@ -1,0 +1,97 @@
+#include "conform/rejects.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/text.h"
+#include "values/format.h"
+
+namespace bqhaul {
+namespace {
+
+constexpr std::size_t kMostHeld = 1 << 20;
+constexpr std::size_t kMostGroups = 100;
+
+}  // namespace
+
+void Rejects::Add(const std::string& file, const Fault& fault) {
+  const BadRow& bad = fault.bad;
+  const Position position{file, bad.line, bad.column};
+  const std::string subject = !bad.value.empty() ? bad.value : "the row";
+  const std::string message = subject + " " + bad.reason;
+  if (!first_) first_ = InputError(position, message, bad.hint);
+  ++count_;
+  provisional_ = provisional_ || fault.provisional;
+  Count({bad.column, bad.reason, 1, position});
+  if (spec_->rejects.empty()) return;
+  Bytes line;
+  line.Append("{\"file\":");
+  AppendJsonString(Printable(file), line);
+  line.Append(fmt::format(",\"line\":{},\"column\":", bad.line));
+  bad.column.empty() ? line.Append("null") : AppendJsonString(bad.column, line);
+  line.Append(",\"reason\":");
+  AppendJsonString(message, line);
+  line.Append(",\"record\":");
+  AppendJsonString(bad.record, line);
+  line.Append("}\n");
+  Keep(line.view());
+}
+
+void Rejects::Add(Rejects later) {
+  if (!first_) first_ = std::move(later.first_);
+  count_ += later.count_;
+  provisional_ = provisional_ || later.provisional_;
+  for (const BadRowGroup& group : later.groups_) Count(group);
+  later.ReadKept([&](std::string_view lines) { Keep(lines); });
+}
+
+void Rejects::Count(const BadRowGroup& group) {
+  const auto same = std::ranges::find_if(groups_, [&](const BadRowGroup& other) {
+    return other.column == group.column && other.reason == group.reason;
+  });
+  if (same != groups_.end()) {
+    same->rows += group.rows;
+  } else if (groups_.size() < kMostGroups) {
+    groups_.push_back(group);
+  } else if (groups_.size() == kMostGroups) {
+    groups_.push_back({{}, "is bad for some other reason", group.rows, group.first});
+  } else {
+    groups_.back().rows += group.rows;
+  }
+}
+
+void Rejects::Keep(std::string_view lines) {
+  held_.Append(lines);
+  if (held_.size() < kMostHeld) return;
+  if (!spool_) spool_ = std::make_unique<Spool>(spec_->resources.spool_dir);
+  spool_->Write(held_.view());
+  held_.Clear();
+}
+
+void Rejects::ReadKept(const std::function<void(std::string_view)>& use) const {
+  Bytes step;
+  for (std::int64_t at = 0; spool_ && at < spool_->size(); at += kMostHeld) {
+    char* const room = step.Room(kMostHeld);
+    use({room, spool_->ReadAt(at, {room, kMostHeld})});
+  }
+  use(held_.view());
+}
+
+void Rejects::Save() const {
+  if (spec_->rejects.empty()) return;
+  OutputFile file(spec_->rejects);
+  ReadKept([&](std::string_view lines) { file.Write(lines); });
+  file.Commit();
+}
+
+Error Rejects::ToError() const {
+  Error error = *first_;
+  if (!error.hint.empty()) error.hint += '\n';
+  error.hint += spec_->max_bad_records == 0
+                    ? fmt::format("To set such rows aside: --max-bad-records 100{}", spec_->rejects.empty() ? " --rejects rejects.ndjson" : "")
+                    : fmt::format("That is the first of more than {}, the limit of --max-bad-records.", bqhaul::Count(spec_->max_bad_records, "bad row"));
+  return error;
+}
+
+}  // namespace bqhaul

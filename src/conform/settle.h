@@ -1,0 +1,59 @@
+// From what a column's values have shown, its type and the spelling of each file.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+
+#include "conform/input_profile.h"
+#include "spec/input_spec.h"
+
+namespace bqhaul {
+
+struct Spelling {
+  Separator separator = Separator::kPoint;
+  DateOrder order = DateOrder::kDayFirst;
+
+  bool operator==(const Spelling&) const = default;
+};
+
+struct Spellings {
+  Spelling usual;
+  std::map<int, Spelling> by_file;  // Where it differs.
+
+  Spelling Of(int file) const {
+    const auto found = by_file.find(file);
+    return found == by_file.end() ? usual : found->second;
+  }
+  bool operator==(const Spellings&) const = default;
+};
+
+// Something that the user should know of a column. Empty if `what` is.
+struct Doubt {
+  int file = 0;
+  std::string what;
+  std::string hint;
+};
+
+struct Settlement {
+  Type type = Type::kString;
+  Spellings spellings;
+  Doubt doubt;
+};
+
+// A column with two readings stays STRING, and the doubt says why.
+Settlement InferType(std::span<const FileValues> files, const InputSpec& spec);
+
+// For a column of a known type. A doubt means that it has two readings, and cannot be loaded.
+Settlement SettleSpelling(Type type, std::span<const FileValues> files, const InputSpec& spec);
+
+// The narrowest type that holds the values of both.
+Type WiderType(Type a, Type b);
+
+// The first in the order of inference, of the types that TypesOf gives. Every date is a DATE.
+Type NarrowestType(std::uint32_t types);
+
+inline constexpr std::string_view kSeparatorHint = "Say which with --decimal-separator . or --decimal-separator ,";
+inline constexpr std::string_view kDateOrderHint = "Say which with --date-format, such as --date-format '%d/%m/%Y' or --date-format '%m/%d/%Y'";
+
+}  // namespace bqhaul

@@ -1,0 +1,97 @@
+#include "source/json/boundaries.h"
+
+#include <bit>
+
+#include "source/byte_masks.h"
+#include "source/reader.h"
+
+namespace bqhaul {
+namespace {
+
+constexpr std::string_view kSpace = " \t\r\n";
+
+bool FollowsObject(std::string_view text, std::size_t at) {
+  const std::size_t before = text.find_last_not_of(kSpace, at - 1);
+  return before != std::string_view::npos && text[before] == '}';
+}
+
+// A string, number or word among the records.
+JsonExtent MeasureScalar(std::string_view text, bool in_array) {
+  bool in_string = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '\n' || c == '\r' || (in_array && !in_string && at > 0 && (c == ',' || c == ']')))
+      return {at, JsonExtent::kBroken};
+    if (c == '\\') ++at;
+    in_string ^= c == '"';
+  }
+  return {text.size(), JsonExtent::kUnfinished};
+}
+
+}  // namespace
+
+JsonExtent MeasureBrokenJsonRecord(std::string_view text, bool in_array) {
+  for (std::size_t at = text.find_first_of("\r\n"); at != std::string_view::npos;
+       at = text.find_first_of("\r\n", at + 1)) {
+    const std::size_t next = in_array ? text.find_first_not_of(" \t", at + 1) : at + 1;
+    if (next >= text.size()) break;
+    const bool continues =
+        in_array || std::string_view(" \t\r\n\"}").find(text[next]) != std::string_view::npos;
+    if (text[next] == '{' || !continues) return {at, JsonExtent::kBroken};
+  }
+  return {text.size(), JsonExtent::kUnfinished};
+}
+
+JsonExtent MeasureJsonRecord(std::string_view text, bool in_array) {
+  if (text.front() != '{' && text.front() != '[') return MeasureScalar(text, in_array);
+  int depth = 0;
+  bool in_string = false;
+  std::size_t escaped = 0;
+  for (std::size_t start = 0; start < text.size(); start += kBlockBytes) {
+    const Block block(text.data() + start);
+    std::uint64_t marks = 0;
+    for (const char c : {'"', '\\', '{', '}', '[', ']', '\n'}) marks |= block.Find(c);
+    for (; marks != 0; marks &= marks - 1) {
+      const std::size_t at = start + std::countr_zero(marks);
+      if (at >= text.size()) break;
+      const char c = text[at];
+      if (in_string) {
+        if (c == '\n') return MeasureBrokenJsonRecord(text, in_array);
+        if (at == escaped) continue;
+        if (c == '\\') escaped = at + 1;
+        in_string = c != '"';
+      } else if (c == '"') {
+        in_string = true;
+      } else if (c == '{' || c == '[') {
+        if (c == '{' && at > 0 && FollowsObject(text, at))
+          return MeasureBrokenJsonRecord(text, in_array);
+        if (++depth > kDeepestJson) return {at, JsonExtent::kTooDeep};
+      } else if ((c == '}' || c == ']') && --depth == 0) {
+        return {at + 1, JsonExtent::kWhole};
+      }
+    }
+  }
+  return {text.size(), JsonExtent::kUnfinished};
+}
+
+std::size_t MeasureJsonGap(std::string_view text, bool in_array, bool& open) {
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (in_array && c == (open ? ']' : '[')) {
+      open = !open;
+    } else if (c != ',' && c != ' ' && c != '\n' && c != '\r' && c != '\t' && c != '\x1e') {
+      return at;
+    }
+  }
+  return text.size();
+}
+
+std::size_t LastJsonLineStart(std::string_view text) {
+  for (std::size_t at = text.rfind("\n{"); at != std::string_view::npos && at > 0;
+       at = text.rfind("\n{", at - 1)) {
+    if (FollowsObject(text, at)) return at + 1;
+  }
+  return 0;
+}
+
+}  // namespace bqhaul

@@ -1,0 +1,22 @@
+// JSON files: one object a line, indented objects one after another, or an array of objects.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/monitor.h"
+#include "source/reader.h"
+#include "source/text_buffer.h"
+
+namespace bqhaul {
+
+std::unique_ptr<FileReader> OpenJson(const std::string& name, TextBuffer text);
+
+// For --row-json: the rows of `piece`, each taken from the JSON text in its cell of `column`.
+std::unique_ptr<Piece> RowsFromJsonColumn(std::unique_ptr<Piece> piece, std::string column,
+                                          std::string file, Monitor& monitor);
+
+// A JsonCellsMaker.
+std::unique_ptr<JsonCells> NewJsonCells(std::function<bool(RawPath)> whole);
+
+}  // namespace bqhaul

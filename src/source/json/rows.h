@@ -1,0 +1,42 @@
+// Gathers JSON records into slices of raw rows.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "source/json/shredder.h"
+#include "source/reader.h"
+
+namespace bqhaul {
+
+class JsonRows {
+ public:
+  // Both arguments must outlive it.
+  JsonRows(const std::string& file, SliceSink& sink);
+
+  // `record` has padding behind it and lives until Flush. Returns what is wrong with it, if
+  // anything; it is then no row, and no bad row until Refuse makes it one.
+  std::string Add(std::string_view record, std::int64_t line);
+  void Refuse(std::string_view record, std::int64_t line, std::string reason);
+
+  // For records that lack padding.
+  TextArena& arena() { return arena_; }
+  RawRows& rows() { return rows_; }
+
+  bool full() const;
+  // Hands over the slice. False if the sink wants no more.
+  bool Flush();
+
+ private:
+  const std::string& file_;
+  SliceSink& sink_;
+  JsonShredder shredder_;
+  TextArena arena_;
+  RawRows rows_;
+  std::vector<std::string_view> records_;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace bqhaul

@@ -1,0 +1,62 @@
+#include "source/opened_input.h"
+
+#include "core/text.h"
+#include "source/byte_readers.h"
+
+namespace bqhaul {
+namespace {
+
+constexpr std::size_t kStepBytes = 256 << 10;
+
+void ForEachStep(ByteReader& from, const std::function<void(std::string_view)>& use) {
+  Bytes step;
+  while (const std::size_t count = from.Read({step.Room(kStepBytes), kStepBytes}))
+    use({step.data(), count});
+}
+
+}  // namespace
+
+OpenedInput::OpenedInput(const InputFile& file, const InputSpec& spec, Monitor& monitor)
+    : file_(file), spec_(spec), monitor_(monitor), raw_(file.open()) {
+  const std::string suffix = Lower(file.name.substr(WithoutCompressionSuffix(file.name).size()));
+  if (!suffix.empty())
+    decompressed_ = (suffix.starts_with(".gz") ? Gunzip : Unzstd)(*this, file.name);
+}
+
+std::size_t OpenedInput::Read(std::span<char> into) {
+  const std::size_t count = raw_->Read(into);
+  digest_.Add({into.data(), count});
+  raw_bytes_ += static_cast<std::int64_t>(count);
+  monitor_.done += static_cast<std::int64_t>(count);
+  return count;
+}
+
+ByteReader& OpenedInput::stream() { return decompressed_ ? *decompressed_ : *this; }
+
+ByteReader& OpenedInput::text() {
+  if (spec_.encoding.empty()) return stream();
+  recoded_ = ToUtf8(stream(), spec_.encoding, file_.name);
+  return *recoded_;
+}
+
+std::string OpenedInput::path() {
+  if (file_.local && !decompressed_) return file_.name;
+  if (!copy_) {
+    copy_.emplace(spec_.resources.spool_dir);
+    ForEachStep(stream(), [&](std::string_view bytes) { copy_->Write(bytes); });
+  }
+  return copy_->path();
+}
+
+std::string OpenedInput::Finish() {
+  // A compressed file's checksum is at its very end.
+  if (decompressed_) ForEachStep(*decompressed_, [](std::string_view) {});
+  return FinishRaw();
+}
+
+std::string OpenedInput::FinishRaw() {
+  ForEachStep(*this, [](std::string_view) {});
+  return digest_.Hex();
+}
+
+}  // namespace bqhaul

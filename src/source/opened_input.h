@@ -1,0 +1,47 @@
+// One input file while it is read: its raw bytes counted and hashed, then decompressed.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "core/digest.h"
+#include "core/file.h"
+#include "source/input_file.h"
+#include "source/reader.h"
+
+namespace bqhaul {
+
+class OpenedInput : public OpenFile, ByteReader {
+ public:
+  // The arguments must outlive it.
+  OpenedInput(const InputFile& file, const InputSpec& spec, Monitor& monitor);
+
+  const std::string& name() const override { return file_.name; }
+  ByteReader& stream() override;
+  std::string path() override;
+
+  // The stream in UTF-8, by --encoding.
+  ByteReader& text();
+
+  // Both read whatever is left, and return the digest of all the raw bytes. Finish also checks
+  // that it decompresses.
+  std::string Finish();
+  std::string FinishRaw();
+  std::int64_t raw_bytes() const { return raw_bytes_; }
+
+ private:
+  std::size_t Read(std::span<char> into) override;
+
+  const InputFile& file_;
+  const InputSpec& spec_;
+  Monitor& monitor_;
+  std::unique_ptr<ByteReader> raw_;
+  std::unique_ptr<ByteReader> decompressed_;
+  std::unique_ptr<ByteReader> recoded_;
+  std::optional<Spool> copy_;
+  Digest digest_;
+  std::int64_t raw_bytes_ = 0;
+};
+
+}  // namespace bqhaul

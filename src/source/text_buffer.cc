@@ -1,0 +1,99 @@
+#include "source/text_buffer.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "source/input_file.h"
+#include "source/reader.h"
+#include "source/utf8.h"
+
+namespace bqhaul {
+
+std::shared_ptr<Bytes> BufferPool::Take(std::size_t size) {
+  const std::scoped_lock lock(mutex_);
+  if (idle_.empty()) idle_.push_back(std::make_unique<Bytes>());
+  idle_.back()->Clear();
+  idle_.back()->Room(size);
+  Bytes* bytes = idle_.back().release();
+  idle_.pop_back();
+  return {bytes, [pool = shared_from_this()](Bytes* returned) {
+            const std::scoped_lock pool_lock(pool->mutex_);
+            pool->idle_.emplace_back(returned);
+          }};
+}
+
+TextBuffer::TextBuffer(ByteReader& from, std::shared_ptr<BufferPool> pool)
+    : from_(from), pool_(std::move(pool)) {
+  ReadMore(0);
+  if (text().starts_with(kByteOrderMark)) Cut(kByteOrderMark.size());
+}
+
+void TextBuffer::ReadMore(std::size_t expected) {
+  if (ended_) return;
+  if (!pooled_ && text().size() >= kSliceBytes) {
+    const std::shared_ptr<Bytes> small =
+        std::exchange(bytes_, pool_->Take(expected + 2 * kSliceBytes));
+    bytes_->Append(small->view());
+    pooled_ = true;
+  }
+  // Small steps at first, so that each of many small files holds little.
+  const std::size_t step = std::clamp<std::size_t>(text().size(), 8 << 10, kSliceBytes);
+  const std::size_t count = from_.Read({bytes_->Room(step), step});
+  bytes_->Extend(count);
+  ended_ = count < step;
+}
+
+std::shared_ptr<const Bytes> TextBuffer::Cut(std::size_t size) {
+  const std::shared_ptr<Bytes> piece = std::exchange(bytes_, std::make_shared<Bytes>());
+  bytes_->Room(0);
+  bytes_->Append(piece->view().substr(size));
+  piece->Resize(size);
+  pooled_ = false;
+  return piece;
+}
+
+void RequireText(std::string_view start, const std::string& file) {
+  if (start.starts_with("PK\x03\x04") && start.find(".xml") == std::string_view::npos) {
+    throw InputError({file}, "this is a zip archive",
+                     "Unpack it, and load the files that it holds.");
+  }
+  if (start.starts_with("PK\x03\x04") || start.starts_with("\xd0\xcf\x11\xe0"))
+    throw WorkbookError(file);
+  struct Signature {
+    std::string_view bytes;
+    std::string_view what;
+    std::string_view hint;
+  };
+  constexpr std::array<Signature, 8> kSignatures = {{
+      {"PAR1\x15", "Parquet", "Give --format parquet."},
+      {"Obj\x01", "Avro", "Give --format avro."},
+      {{"ARROW1\0", 7}, "Arrow", "Give --format arrow."},
+      {"\xff\xff\xff\xff", "Arrow", "Give --format arrow."},
+      {"\x1f\x8b", "gzip", "End its name with .gz, or decompress it first."},
+      {"\x28\xb5\x2f\xfd", "zstd", "End its name with .zst, or decompress it first."},
+      {"\xfd"
+       "7zXZ",
+       "xz", "Decompress it first, as with --from-command 'xzcat FILE'."},
+      {"BZh91AY&SY", "bzip2", "Decompress it first, as with --from-command 'bzcat FILE'."},
+  }};
+  for (const Signature& signature : kSignatures) {
+    if (!start.starts_with(signature.bytes)) continue;
+    throw InputError({file}, fmt::format("this is {} data, not text", signature.what),
+                     std::string(signature.hint));
+  }
+  // NUL is valid UTF-8, so UTF-16 could otherwise pass for it.
+  if (start.substr(0, 4).find('\0') != std::string_view::npos) {
+    throw InputError({file, 1}, "the text is not UTF-8",
+                     "Name the file's encoding, such as --encoding utf-16.");
+  }
+}
+
+Error RecordTooLong(const std::string& file, std::int64_t line, std::string hint) {
+  return InputError(
+      {file, line},
+      fmt::format("the record is longer than the limit of {} MB", kLongestRecord / 1'000'000),
+      std::move(hint));
+}
+
+}  // namespace bqhaul
