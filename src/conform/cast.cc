@@ -9,7 +9,8 @@
 
 namespace bqhaul {
 
-Caster::Caster(const ColumnPlan& plan, std::string path, const Known& known, JsonCellsMaker new_json_cells)
+Caster::Caster(const ColumnPlan& plan, std::string path, const Known& known,
+               JsonCellsMaker new_json_cells)
     : plan_(plan),
       field_(plan.field),
       spec_(known.spec()),
@@ -19,20 +20,23 @@ Caster::Caster(const ColumnPlan& plan, std::string path, const Known& known, Jso
   const ColumnSpec* options = plan.known->options;
   const bool own_zone = options != nullptr && !options->time_zone.empty();
   zone_ = Zone(own_zone ? options->time_zone : spec_.time_zone);
-  if (field_.type == Type::kString && !plan.inferred && options != nullptr && (own_zone || !options->format.empty())) {
+  if (field_.type == Type::kString && !plan.inferred && options != nullptr &&
+      (own_zone || !options->format.empty())) {
     shown_as_ = options->format;
     std::erase(rules_.formats, options->format);
   }
 }
 
-void Caster::Cast(RawColumn& in, std::optional<Spelling> spelling, Column& out, std::vector<Fault>& faults) {
+void Caster::Cast(RawColumn& in, std::optional<Spelling> spelling, Column& out,
+                  std::vector<Fault>& faults) {
   spelling_ = spelling;
   if (IsWord(field_.type)) {
     CastWords(in, out, faults);
     return;
   }
   const bool as_it_is =
-      (field_.type == Type::kString || (field_.type == Type::kBytes && in.declared != nullptr)) && !field_.max_length && !shown_as_ &&
+      (field_.type == Type::kString || (field_.type == Type::kBytes && in.declared != nullptr)) &&
+      !field_.max_length && !shown_as_ &&
       (in.declared == nullptr || in.declared->type == field_.type);
   if (as_it_is && CopyText(in.cells, out)) return;
   CastTexts(in, out, faults);
@@ -41,12 +45,15 @@ void Caster::Cast(RawColumn& in, std::optional<Spelling> spelling, Column& out, 
 // The fast path that suits the cells, if one does.
 std::optional<Type> Caster::PlainType(const RawColumn& in) const {
   const Type type = field_.type;
-  if (in.declared != nullptr || (type >= Type::kDate && !rules_.formats.empty())) return std::nullopt;
-  if (type == Type::kFloat64 && spelling_.value_or(Spelling()).separator == Separator::kComma) return std::nullopt;
+  if (in.declared != nullptr || (type >= Type::kDate && !rules_.formats.empty()))
+    return std::nullopt;
+  if (type == Type::kFloat64 && spelling_.value_or(Spelling()).separator == Separator::kComma)
+    return std::nullopt;
   if (type != Type::kTimestamp || !zone_.is_utc()) return type;
   // With no zone, a time is the same word in either type.
   const auto* first = std::ranges::find_if_not(in.cells, &Cell::blank);
-  const std::optional<Moment> moment = first == in.cells.end() ? std::nullopt : ScanMoment(first->text());
+  const std::optional<Moment> moment =
+      first == in.cells.end() ? std::nullopt : ScanMoment(first->text());
   return moment && !moment->offset ? Type::kDatetime : type;
 }
 
@@ -74,7 +81,8 @@ void Caster::CastWords(RawColumn& in, Column& out, std::vector<Fault>& faults) {
   for (const std::uint32_t slot : others) {
     if (in.cells[slot].blank()) continue;
     std::int64_t word = 0;
-    if (Verdict misfit = in.cells[slot].container() ? NotA(field_.type) : ToWord(Spell(in, slot), word)) {
+    if (Verdict misfit =
+            in.cells[slot].container() ? NotA(field_.type) : ToWord(Spell(in, slot), word)) {
       AddFault(in, slot, std::move(*misfit), faults);
     } else {
       out.valid[slot] = 1;
@@ -84,7 +92,8 @@ void Caster::CastWords(RawColumn& in, Column& out, std::vector<Fault>& faults) {
 }
 
 void Caster::CastTexts(const RawColumn& in, Column& out, std::vector<Fault>& faults) {
-  const bool keeps_empty = (field_.type == Type::kString && !shown_as_) || field_.type == Type::kBytes;
+  const bool keeps_empty =
+      (field_.type == Type::kString && !shown_as_) || field_.type == Type::kBytes;
   for (std::size_t slot = 0; slot < in.cells.size(); ++slot) {
     if (keeps_empty ? !in.cells[slot].null() : !in.cells[slot].blank()) {
       std::string_view text = Spell(in, slot);
@@ -115,11 +124,16 @@ std::string_view Caster::Spell(const RawColumn& in, std::size_t slot) {
   return spelt_.view();
 }
 
-void Caster::AddFault(const RawColumn& in, std::size_t slot, Misfit misfit, std::vector<Fault>& faults) {
+void Caster::AddFault(const RawColumn& in, std::size_t slot, Misfit misfit,
+                      std::vector<Fault>& faults) {
   const std::string_view text = Spell(in, slot);
-  const bool two_readings = ProfileValue(CellKind::kBare, text, rules_).Saw(seen::kEitherDot | seen::kEitherComma | seen::kEitherOrder);
+  const bool two_readings = ProfileValue(CellKind::kBare, text, rules_)
+                                .Saw(seen::kEitherDot | seen::kEitherComma | seen::kEitherOrder);
   faults.push_back({slot,
-                    {.column = path_, .reason = std::move(misfit.reason), .value = Quoted(text), .hint = std::move(misfit.hint)},
+                    {.column = path_,
+                     .reason = std::move(misfit.reason),
+                     .value = Quoted(text),
+                     .hint = std::move(misfit.hint)},
                     plan_.inferred || !plan_.known->typed || two_readings});
 }
 

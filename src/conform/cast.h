@@ -31,11 +31,13 @@ using Losses = std::array<std::int64_t, 3>;
 class Caster {
  public:
   // `plan` and `known` must outlive it.
-  Caster(const ColumnPlan& plan, std::string path, const Known& known, JsonCellsMaker new_json_cells);
+  Caster(const ColumnPlan& plan, std::string path, const Known& known,
+         JsonCellsMaker new_json_cells);
 
   // Gives the empty column `out` a slot for each cell; that of a fault is NULL. With no `spelling`
   // the cells were not profiled, so a value with two readings is a fault.
-  void Cast(RawColumn& in, std::optional<Spelling> spelling, Column& out, std::vector<Fault>& faults);
+  void Cast(RawColumn& in, std::optional<Spelling> spelling, Column& out,
+            std::vector<Fault>& faults);
 
   const std::string& path() const { return path_; }
   Losses TakeLosses() { return std::exchange(losses_, {}); }

@@ -17,7 +17,8 @@ namespace {
 constexpr std::string_view kRoundHint = "To round it: --round";
 
 bool IsHex(std::string_view text) {
-  return !text.empty() && text.find_first_not_of("0123456789abcdefABCDEF") == std::string_view::npos;
+  return !text.empty() &&
+         text.find_first_not_of("0123456789abcdefABCDEF") == std::string_view::npos;
 }
 
 bool IsUtf8Text(std::string_view text) {
@@ -27,7 +28,9 @@ bool IsUtf8Text(std::string_view text) {
   return true;
 }
 
-bool Declares(const RawColumn& in, Type type) { return in.declared != nullptr && in.declared->type == type; }
+bool Declares(const RawColumn& in, Type type) {
+  return in.declared != nullptr && in.declared->type == type;
+}
 
 }  // namespace
 
@@ -38,13 +41,20 @@ Caster::Misfit Caster::NotA(Type type, std::string hint) const {
 
 Caster::Verdict Caster::ReadNumber(std::string_view text, Number& number) {
   text = Trim(text);
-  const Separator separator = own_spelling_ ? Separator::kPoint : rules_.separator.value_or(spelling_.value_or(Spelling()).separator);
+  const Separator separator =
+      own_spelling_ ? Separator::kPoint
+                    : rules_.separator.value_or(spelling_.value_or(Spelling()).separator);
   if (!ScanNumber(text, separator, number)) {
     const Separator other = separator == Separator::kPoint ? Separator::kComma : Separator::kPoint;
     if (!ScanNumber(text, other, number)) return NotA(field_.type);
-    return NotA(field_.type, fmt::format("The column's decimal separator is taken to be \"{}\". To set it: --decimal-separator", separator == Separator::kPoint ? '.' : ','));
+    return NotA(
+        field_.type,
+        fmt::format(
+            "The column's decimal separator is taken to be \"{}\". To set it: --decimal-separator",
+            separator == Separator::kPoint ? '.' : ','));
   }
-  if (!spelling_ && !own_spelling_ && !rules_.separator && number.groups == 1 && !number.has_separator) {
+  if (!spelling_ && !own_spelling_ && !rules_.separator && number.groups == 1 &&
+      !number.has_separator) {
     return Misfit{"may have a decimal comma or grouped digits", std::string(kSeparatorHint)};
   }
   return std::nullopt;
@@ -77,19 +87,29 @@ Caster::Verdict Caster::ToWord(std::string_view text, std::int64_t& word) {
 
 Caster::Verdict Caster::ToMoment(Type type, std::string_view text, std::int64_t& word) {
   text = Trim(text);
-  std::optional<Moment> moment = own_spelling_ && !std::ranges::all_of(text, IsDigit) ? std::nullopt : rules_.ScanByFormat(text);
+  std::optional<Moment> moment = own_spelling_ && !std::ranges::all_of(text, IsDigit)
+                                     ? std::nullopt
+                                     : rules_.ScanByFormat(text);
   if (!moment) moment = ScanMoment(text);
   if (!moment || (moment->spelling == DateSpelling::kNone) != (type == Type::kTime)) {
-    if (moment || own_spelling_) return NotA(type, type == Type::kTimestamp && !moment && std::ranges::all_of(text, IsDigit) ? "If it counts seconds since 1970: --timestamp-format %s" : "");
-    return NotA(type, type == Type::kDate ? "To name its spelling: --date-format" : "To name its spelling: --timestamp-format");
+    if (moment || own_spelling_)
+      return NotA(type, type == Type::kTimestamp && !moment && std::ranges::all_of(text, IsDigit)
+                            ? "If it counts seconds since 1970: --timestamp-format %s"
+                            : "");
+    return NotA(type, type == Type::kDate ? "To name its spelling: --date-format"
+                                          : "To name its spelling: --timestamp-format");
   }
-  if (moment->too_fine && !spec_.round) return Misfit{"has digits past microseconds", std::string(kRoundHint)};
+  if (moment->too_fine && !spec_.round)
+    return Misfit{"has digits past microseconds", std::string(kRoundHint)};
   word = moment->micros + (moment->rounds_up ? 1 : 0);
   if (type != Type::kTime) {
     const std::optional<std::int32_t> day = moment->Day(spelling_.value_or(Spelling()).order);
     const bool two_days = moment->day_first != moment->month_first;
     if (!day || (two_days && !spelling_)) {
-      return Misfit{spelling_ ? "has its day and month in another order than the column's other dates" : "may have the day or the month first", std::string(kDateOrderHint)};
+      return Misfit{spelling_
+                        ? "has its day and month in another order than the column's other dates"
+                        : "may have the day or the month first",
+                    std::string(kDateOrderHint)};
     }
     word += *day * kMicrosPerDay - moment->offset.value_or(0) * kMicrosPerSecond;
     if (moment->offset && type != Type::kTimestamp) word = zone_.ToLocal(word);
@@ -103,7 +123,8 @@ Caster::Verdict Caster::ToMoment(Type type, std::string_view text, std::int64_t&
     return Misfit{fmt::format("is out of {}'s range", TypeName(type))};
   }
   if (type == Type::kDate) {
-    if (word % kMicrosPerDay != 0 || moment->too_fine) return Misfit{"has a time of day, which a DATE cannot hold"};
+    if (word % kMicrosPerDay != 0 || moment->too_fine)
+      return Misfit{"has a time of day, which a DATE cannot hold"};
     word /= kMicrosPerDay;
   }
   if (moment->too_fine) Count(Loss::kRounded);
@@ -124,7 +145,9 @@ Caster::Verdict Caster::ToText(const RawColumn& in, std::size_t slot, std::strin
       return ToRange(in, slot, text);
     case Type::kInterval: {
       const std::optional<Interval> interval = ParseInterval(Trim(text));
-      if (!interval) return NotA(field_.type, "Write it as Y-M D H:M:S, or as an ISO 8601 duration, to the microsecond.");
+      if (!interval)
+        return NotA(field_.type,
+                    "Write it as Y-M D H:M:S, or as an ISO 8601 duration, to the microsecond.");
       text = made_ = FormatInterval(*interval);
       return std::nullopt;
     }
@@ -139,9 +162,12 @@ Caster::Verdict Caster::ToDecimal(std::string_view& text) {
   if (number.kind != Number::Kind::kFinite) return NotA(field_.type);
   const DecimalLimits limits = DecimalLimits::Of(field_);
   const bool rounded = RoundToScale(number, limits.scale);
-  if (!FitsDecimal(number, limits)) return Misfit{fmt::format("is out of {}'s range", DescribeType(field_))};
+  if (!FitsDecimal(number, limits))
+    return Misfit{fmt::format("is out of {}'s range", DescribeType(field_))};
   if (rounded && !spec_.round) {
-    return Misfit{fmt::format("has more than the {} that {} holds", bqhaul::Count(limits.scale, "decimal"), DescribeType(field_)), std::string(kRoundHint)};
+    return Misfit{fmt::format("has more than the {} that {} holds",
+                              bqhaul::Count(limits.scale, "decimal"), DescribeType(field_)),
+                  std::string(kRoundHint)};
   }
   if (rounded) Count(Loss::kRounded);
   if (number.padded) Count(Loss::kPaddingZeros);
@@ -171,12 +197,14 @@ Caster::Verdict Caster::ToBytes(const RawColumn& in, std::size_t slot, std::stri
     if (!bytes) return Misfit{"is not base64, which BYTES must be"};
     text = made_ = std::move(*bytes);
   }
-  if (field_.max_length && std::ssize(text) > *field_.max_length) return Misfit{"is too long for " + DescribeType(field_)};
+  if (field_.max_length && std::ssize(text) > *field_.max_length)
+    return Misfit{"is too long for " + DescribeType(field_)};
   return std::nullopt;
 }
 
 // Only the kind of text is checked. BigQuery judges the shape, and a bad one fails the whole load.
-Caster::Verdict Caster::ToGeography(const RawColumn& in, std::size_t /*slot*/, std::string_view& text) {
+Caster::Verdict Caster::ToGeography(const RawColumn& in, std::size_t /*slot*/,
+                                    std::string_view& text) {
   if (Declares(in, Type::kBytes)) {
     made_.clear();
     for (const char byte : text) made_ += fmt::format("{:02x}", static_cast<unsigned char>(byte));
@@ -184,7 +212,8 @@ Caster::Verdict Caster::ToGeography(const RawColumn& in, std::size_t /*slot*/, s
     return std::nullopt;
   }
   const std::string start = Lower(Trim(text).substr(0, 20));
-  for (const std::string_view kind : {"point", "linestring", "polygon", "multi", "geometrycollection", "fullglobe", "{"}) {
+  for (const std::string_view kind :
+       {"point", "linestring", "polygon", "multi", "geometrycollection", "fullglobe", "{"}) {
     if (start.starts_with(kind)) return std::nullopt;
   }
   if (IsHex(text) && text.size() >= 18) return std::nullopt;
@@ -195,7 +224,8 @@ Caster::Verdict Caster::ToJson(const RawColumn& in, std::size_t slot, std::strin
   const CellKind kind = in.cells[slot].kind;
   const bool csv = kind == CellKind::kBare || kind == CellKind::kQuoted;
   const RawColumn* value = &in;
-  if (csv || (kind == CellKind::kText && (Declares(in, Type::kJson) || (Declares(in, Type::kString) && plan_.known->typed)))) {
+  if (csv || (kind == CellKind::kText &&
+              (Declares(in, Type::kJson) || (Declares(in, Type::kString) && plan_.known->typed)))) {
     if (!json_) json_ = new_json_cells_([](RawPath) { return true; });
     const bool is_json = json_->Add(text);
     const RawColumn& parsed = json_->Finish();
@@ -227,7 +257,9 @@ Caster::Verdict Caster::ToRange(const RawColumn& in, std::size_t slot, std::stri
     spelt = fmt::format("[{}, {})", bounds[0], bounds[1]);
   }
   std::optional<std::string> range = ParseRange(field_.range_element, spelt);
-  if (!range) return NotA(field_.type, "Write it as [2024-01-01, 2024-02-01), with UNBOUNDED for an open end.");
+  if (!range)
+    return NotA(field_.type,
+                "Write it as [2024-01-01, 2024-02-01), with UNBOUNDED for an open end.");
   text = made_ = std::move(*range);
   return std::nullopt;
 }

@@ -46,7 +46,9 @@ std::string Show(const RawColumn& column, std::size_t slot) {
 bool HoldsJsonText(const Cell& cell, const Field& field) {
   if (cell.kind == CellKind::kWord || cell.size == 0) return false;
   const std::string_view text = Trim(cell.text());
-  return text.starts_with('[') ? field.repeated() : field.type == Type::kRecord && (text.starts_with('{') || text == "null");
+  return text.starts_with('[')
+             ? field.repeated()
+             : field.type == Type::kRecord && (text.starts_with('{') || text == "null");
 }
 
 }  // namespace
@@ -54,7 +56,10 @@ bool HoldsJsonText(const Cell& cell, const Field& field) {
 class Converter::Impl {
  public:
   Impl(const Plan& plan, const Known& known, JsonCellsMaker new_json_cells)
-      : known_(known), schema_(plan.shape.present), new_json_cells_(new_json_cells), root_(MakeNode(plan.root, {})) {}
+      : known_(known),
+        schema_(plan.shape.present),
+        new_json_cells_(new_json_cells),
+        root_(MakeNode(plan.root, {})) {}
 
   void StartPiece(int file, const std::string& name) {
     file_ = file;
@@ -68,7 +73,8 @@ class Converter::Impl {
     result_.batch.rows = rows.count;
     result_.lines = rows.lines;
     if (top_routes_.columns != rows.columns.size()) top_routes_ = Route(root_, rows.columns);
-    ConvertMembers(root_, top_routes_, rows.columns, {rows.count, nullptr, true}, result_.batch.columns);
+    ConvertMembers(root_, top_routes_, rows.columns, {rows.count, nullptr, true},
+                   result_.batch.columns);
     result_.bad.clear();
     if (!faults_.empty() || !rows.unreadable.empty()) SetAside(rows);
     return result_;
@@ -98,7 +104,9 @@ class Converter::Impl {
     for (const ColumnPlan& member : plan.members) {
       const bool wanted = !path.empty() || member.present;
       node.member_of.push_back(wanted ? node.members.size() : kNone);
-      if (wanted) node.members.push_back(MakeNode(member, (path.empty() ? "" : path + ".") + member.field.name));
+      if (wanted)
+        node.members.push_back(
+            MakeNode(member, (path.empty() ? "" : path + ".") + member.field.name));
     }
     return node;
   }
@@ -112,24 +120,33 @@ class Converter::Impl {
     const std::vector<InputName> names = InputNames(columns);
     for (std::size_t i = 0; i < columns.size(); ++i) {
       const std::string name = NameWithin(*node.plan, names[i], known_);
-      const auto folds = node.path.empty() ? FoldPaths(known_.root(), name) : std::vector<std::vector<FoldStep>>();
+      const auto folds =
+          node.path.empty() ? FoldPaths(known_.root(), name) : std::vector<std::vector<FoldStep>>();
       const std::size_t target = node_of(folds.empty() ? name : folds[0][0].column->field.name);
       if (target == kNone) {
         routes.unknown.push_back(i);
       } else if (folds.empty()) {
         routes.sources[target].push_back(i);
       } else if (!routes.folders[target].Add(folds[0], i)) {
-        throw InputError({*file_name_, 0, columns[i].name}, "another column also gives " + DescribeFold(folds[0]));
+        throw InputError({*file_name_, 0, columns[i].name},
+                         "another column also gives " + DescribeFold(folds[0]));
       }
     }
     return routes;
   }
 
-  void Refuse(std::size_t slot, const Node& node, std::string reason, std::string value = {}, std::string hint = {}) {
-    faults_.push_back({slot, {.column = node.path, .reason = std::move(reason), .value = std::move(value), .hint = std::move(hint)}, !node.plan->known->typed});
+  void Refuse(std::size_t slot, const Node& node, std::string reason, std::string value = {},
+              std::string hint = {}) {
+    faults_.push_back({slot,
+                       {.column = node.path,
+                        .reason = std::move(reason),
+                        .value = std::move(value),
+                        .hint = std::move(hint)},
+                       !node.plan->known->typed});
   }
 
-  void ConvertMembers(Node& node, Routes& routes, std::vector<RawColumn>& columns, const Parents& parents, std::vector<Column>& out) {
+  void ConvertMembers(Node& node, Routes& routes, std::vector<RawColumn>& columns,
+                      const Parents& parents, std::vector<Column>& out) {
     for (std::size_t i = 0; i < node.members.size(); ++i) {
       Node& member = node.members[i];
       std::vector<RawColumn*> sources;
@@ -142,7 +159,8 @@ class Converter::Impl {
       if (sources.empty()) {
         AddNullRows(out[i], member.field, parents.count);
       } else {
-        ConvertRows(member, sources.size() == 1 ? *sources[0] : Coalesce(member, sources), parents.profiled, out[i]);
+        ConvertRows(member, sources.size() == 1 ? *sources[0] : Coalesce(member, sources),
+                    parents.profiled, out[i]);
       }
       RequireValues(member, out[i], parents);
     }
@@ -150,7 +168,8 @@ class Converter::Impl {
     for (const std::size_t unknown : routes.unknown) {
       for (std::size_t slot = 0; slot < parents.count; ++slot) {
         if (columns[unknown].cells[slot].null()) continue;
-        Refuse(slot, node, "has the unknown key " + Quoted(columns[unknown].name), {}, "To leave it out: --ignore-unknown-values");
+        Refuse(slot, node, "has the unknown key " + Quoted(columns[unknown].name), {},
+               "To leave it out: --ignore-unknown-values");
       }
     }
   }
@@ -160,7 +179,9 @@ class Converter::Impl {
     if (node.field.repeated() || (!required && !known_.spec().no_nulls)) return;
     for (std::size_t slot = 0; slot < parents.count; ++slot) {
       if (!column.IsNull(slot) || (parents.valid != nullptr && parents.valid[slot] == 0)) continue;
-      Refuse(slot, node, required ? "has no value, and the column is REQUIRED" : "has no value, which --no-nulls forbids");
+      Refuse(slot, node,
+             required ? "has no value, and the column is REQUIRED"
+                      : "has no value, which --no-nulls forbids");
       faults_.back().provisional = node.plan->inferred || (required && node.plan->known->relaxes);
     }
   }
@@ -188,17 +209,20 @@ class Converter::Impl {
     const auto is_json = [&](const Cell& cell) { return HoldsJsonText(cell, node.field); };
     if (std::ranges::none_of(in.cells, is_json)) return in;
     if (!node.json) {
-      node.json = new_json_cells_([this, plan = node.plan](RawPath path) { return WantsWhole(*plan, path, known_); });
+      node.json = new_json_cells_(
+          [this, plan = node.plan](RawPath path) { return WantsWhole(*plan, path, known_); });
     }
     for (std::size_t slot = 0; slot < in.cells.size(); ++slot) {
-      if (is_json(in.cells[slot]) && !node.json->Add(in.cells[slot].text())) Refuse(slot, node, "is not valid JSON", Show(in, slot));
+      if (is_json(in.cells[slot]) && !node.json->Add(in.cells[slot].text()))
+        Refuse(slot, node, "is not valid JSON", Show(in, slot));
     }
     RawColumn& parsed = node.json->Finish();
     if (parsed.cells.size() == in.cells.size()) return parsed;
     node.parsed = {};
     for (std::size_t slot = 0, next = 0; slot < in.cells.size(); ++slot) {
       const Field* declared = node.parsed.declared;
-      is_json(in.cells[slot]) ? CopyCell(parsed, next++, node.parsed) : CopyCell(in, slot, node.parsed);
+      is_json(in.cells[slot]) ? CopyCell(parsed, next++, node.parsed)
+                              : CopyCell(in, slot, node.parsed);
       if (declared != nullptr) node.parsed.declared = declared;
     }
     return node.parsed;
@@ -206,7 +230,9 @@ class Converter::Impl {
 
   // The column with each value that is not an array put into one.
   RawColumn& Wrap(Node& node, RawColumn& in) {
-    const auto alone = [](const Cell& cell) { return !cell.blank() && cell.kind != CellKind::kArray; };
+    const auto alone = [](const Cell& cell) {
+      return !cell.blank() && cell.kind != CellKind::kArray;
+    };
     if (std::ranges::none_of(in.cells, alone)) return in;
     RawColumn& out = node.wrapped = {};
     out.elements.resize(1);
@@ -249,7 +275,8 @@ class Converter::Impl {
     }
     ConvertSlots(node, elements, profiled, out);
     for (std::size_t slot = 0; slot < out.slots(); ++slot) {
-      if (out.IsNull(slot)) Refuse(slot, node, "has a NULL in its array, which a REPEATED column cannot hold");
+      if (out.IsNull(slot))
+        Refuse(slot, node, "has a NULL in its array, which a REPEATED column cannot hold");
     }
     out.list_ends = in.element_ends;
     for (Fault& fault : std::span(faults_).subspan(first_fault)) {
@@ -260,7 +287,8 @@ class Converter::Impl {
   // Gives `out` a slot for each cell.
   void ConvertSlots(Node& node, RawColumn& in, bool profiled, Column& out) {
     if (node.caster) {
-      node.caster->Cast(in, profiled ? std::optional(node.plan->spellings.Of(file_)) : std::nullopt, out, faults_);
+      node.caster->Cast(in, profiled ? std::optional(node.plan->spellings.Of(file_)) : std::nullopt,
+                        out, faults_);
       return;
     }
     std::uint8_t* valid = out.valid.Extend(in.cells.size());
@@ -280,7 +308,8 @@ class Converter::Impl {
     faults_.erase(repeats.begin(), repeats.end());
     for (Fault& fault : faults_) {
       fault.bad.line = rows.lines[fault.slot];
-      fault.bad.record = rows.record ? std::string(rows.record(fault.slot)) : AsJson(rows, fault.slot);
+      fault.bad.record =
+          rows.record ? std::string(rows.record(fault.slot)) : AsJson(rows, fault.slot);
     }
     if (!faults_.empty()) DropRows(rows);
     result_.bad = std::move(faults_);
@@ -303,7 +332,8 @@ class Converter::Impl {
     Reset(spare_, schema_);
     spare_.rows = kept.size();
     for (std::size_t i = 0; i < schema_.size(); ++i) {
-      for (const std::uint32_t row : kept) CopyRow(result_.batch.columns[i], row, schema_[i], spare_.columns[i]);
+      for (const std::uint32_t row : kept)
+        CopyRow(result_.batch.columns[i], row, schema_[i], spare_.columns[i]);
     }
     std::swap(spare_, result_.batch);
   }
@@ -342,6 +372,8 @@ void Converter::StartPiece(int file, const std::string& name) { impl_->StartPiec
 
 Converted& Converter::Convert(RawRows& rows) { return impl_->Convert(rows); }
 
-void Converter::TakeLosses(std::map<std::string, Losses>& losses) { impl_->TakeLosses(impl_->root(), losses); }
+void Converter::TakeLosses(std::map<std::string, Losses>& losses) {
+  impl_->TakeLosses(impl_->root(), losses);
+}
 
 }  // namespace bqhaul

@@ -12,7 +12,8 @@ namespace {
 using Path = std::vector<FoldStep>;
 
 bool HasRepetition(const Path& path) {
-  return std::ranges::any_of(path, [](const FoldStep& step) { return step.repetition.has_value(); });
+  return std::ranges::any_of(path,
+                             [](const FoldStep& step) { return step.repetition.has_value(); });
 }
 
 // Takes "_12" off the front of `rest`.
@@ -26,7 +27,8 @@ std::optional<std::int64_t> TakeRepetition(std::string_view& rest) {
 }
 
 // Names hold underscores themselves, so each underscore is tried as the end of one.
-void Search(const KnownColumn& parent, std::string_view name, Path& path, std::vector<Path>& found) {
+void Search(const KnownColumn& parent, std::string_view name, Path& path,
+            std::vector<Path>& found) {
   for (std::size_t end = 1; end <= name.size(); ++end) {
     if (end < name.size() && name[end] != '_') continue;
     const KnownColumn& column = parent.Member(name.substr(0, end));
@@ -108,7 +110,8 @@ bool Folder::HasValue(const Node& node, std::size_t row) const {
   }
   const auto has_value = [&](const Node& child) { return HasValue(child, row); };
   return std::ranges::any_of(node.members, has_value) ||
-         std::ranges::any_of(node.repetitions, [&](const auto& each) { return has_value(each.second); });
+         std::ranges::any_of(node.repetitions,
+                             [&](const auto& each) { return has_value(each.second); });
 }
 
 void Folder::Emit(const Node& node, std::size_t row, RawColumn& out) {
@@ -141,7 +144,8 @@ void Folder::Emit(const Node& node, std::size_t row, RawColumn& out) {
 void Folder::EmitLeaf(const RawColumn& from, std::size_t row, RawColumn& out) {
   const Field* const declared = out.declared;
   CopyCell(from, row, out);
-  if (declared == nullptr || from.declared == nullptr || declared->type == from.declared->type) return;
+  if (declared == nullptr || from.declared == nullptr || declared->type == from.declared->type)
+    return;
   out.declared = declared;
   Cell& cell = out.cells.back();
   const bool word = cell.kind == CellKind::kWord;

@@ -57,7 +57,8 @@ void MarkDecimalCommas(ColumnProfile& root, int first) {
   for_each_file([&](const FileValues& file) {
     if (ShowsDecimalCommas(file.values)) marked.insert(file.first_file);
   });
-  for_each_file([&](FileValues& file) { file.beside_decimal_commas = marked.contains(file.first_file); });
+  for_each_file(
+      [&](FileValues& file) { file.beside_decimal_commas = marked.contains(file.first_file); });
 }
 
 // Joins the runs of files that are alike, but leaves the last file, which may go on.

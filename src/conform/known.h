@@ -16,13 +16,13 @@
 namespace bqhaul {
 
 struct KnownColumn {
-  Field field;                // Without its `fields`.
-  bool typed = false;         // Otherwise only the options below are known.
-  bool listed = false;        // The table has it, whether or not the input does.
-  bool welcome = false;       // It is read even if its parent is closed.
-  bool closed = false;        // It has no members but the listed and the welcome.
-  bool relaxes = false;       // REQUIRED gives way to a NULL.
-  std::optional<Mode> mode;   // Of --column-mode.
+  Field field;               // Without its `fields`.
+  bool typed = false;        // Otherwise only the options below are known.
+  bool listed = false;       // The table has it, whether or not the input does.
+  bool welcome = false;      // It is read even if its parent is closed.
+  bool closed = false;       // It has no members but the listed and the welcome.
+  bool relaxes = false;      // REQUIRED gives way to a NULL.
+  std::optional<Mode> mode;  // Of --column-mode.
   const ColumnSpec* options = nullptr;
 
   std::vector<KnownColumn> members;
@@ -54,7 +54,8 @@ class Known {
   // The columns that a file with no header is taken to have.
   const Schema& by_position() const { return by_position_; }
 
-  // What a member of `parent` is called, unless that name is taken. Empty if it has no name to give.
+  // What a member of `parent` is called, unless that name is taken. Empty if it has no name to
+  // give.
   std::string NameFor(const KnownColumn& parent, std::string_view input_name) const;
   static const std::pair<Rename, const Rename*>* FindRename(const KnownColumn& parent,
                                                             std::string_view input_name);

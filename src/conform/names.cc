@@ -33,8 +33,8 @@ std::string CleanName(std::string_view name, NameRule rule) {
   while (!name.empty()) {
     const char* const start = name.data();
     const std::int32_t character = TakeCharacter(name);
-    const bool kept = character == '_' ||
-                      (IsLetterOrDigit(character) && (character < 0x80 || rule != NameRule::kAscii));
+    const bool kept = character == '_' || (IsLetterOrDigit(character) &&
+                                           (character < 0x80 || rule != NameRule::kAscii));
     if (kept && gap && !clean.empty()) clean += '_';
     if (kept) clean.append(start, name.data());
     gap = !kept;

@@ -16,8 +16,8 @@ struct Candidate {
   bool alias = false;
 };
 
-// Of the columns that share a row and a name, the one with the greatest claim keeps it: one that has
-// it unchanged beats one that was renamed or cleaned into it.
+// Of the columns that share a row and a name, the one with the greatest claim keeps it: one that
+// has it unchanged beats one that was renamed or cleaned into it.
 int Claim(const Candidate& candidate, const KnownColumn& parent) {
   const std::string& own = candidate.column->name.text;
   if (candidate.alias || candidate.column->name.occurrence > 0) return 0;
@@ -28,7 +28,8 @@ int Claim(const Candidate& candidate, const KnownColumn& parent) {
 
 }  // namespace
 
-Naming NameMembers(std::span<const ColumnProfile* const> parents, const KnownColumn& known_parent, const Known& known) {
+Naming NameMembers(std::span<const ColumnProfile* const> parents, const KnownColumn& known_parent,
+                   const Known& known) {
   std::vector<Candidate> candidates;
   std::set<std::string> taken;
   for (const ColumnProfile* parent : parents) {
@@ -36,12 +37,14 @@ Naming NameMembers(std::span<const ColumnProfile* const> parents, const KnownCol
       if (column.origin == Origin::kLineEnd && column.filled == column.empty) continue;
       Candidate candidate{&column, known.NameFor(known_parent, column.name.text)};
       if (candidate.name.empty()) {
-        candidate = {&column, "column_" + std::to_string(&column - parent->members.data() + 1), true};
+        candidate = {&column, "column_" + std::to_string(&column - parent->members.data() + 1),
+                     true};
       }
       candidates.push_back(std::move(candidate));
     }
   }
-  std::ranges::stable_partition(candidates, [](const Candidate& each) { return each.column->origin != Origin::kPath; });
+  std::ranges::stable_partition(
+      candidates, [](const Candidate& each) { return each.column->origin != Origin::kPath; });
 
   // A made-up name is always its column's own, and gives way to one that the input has.
   std::unordered_map<std::string, const Candidate*> keepers;
@@ -49,11 +52,13 @@ Naming NameMembers(std::span<const ColumnProfile* const> parents, const KnownCol
     taken.insert(Lower(candidate.name));
     if (!candidate.column->clashes && !candidate.alias) continue;
     const Candidate*& keeper = keepers[Lower(candidate.name)];
-    if (keeper == nullptr || Claim(candidate, known_parent) > Claim(*keeper, known_parent)) keeper = &candidate;
+    if (keeper == nullptr || Claim(candidate, known_parent) > Claim(*keeper, known_parent))
+      keeper = &candidate;
   }
   for (const Candidate& candidate : candidates) {
     const auto keeper = keepers.find(Lower(candidate.name));
-    const bool same_file = keeper != keepers.end() && keeper->second->column->first_file == candidate.column->first_file;
+    const bool same_file = keeper != keepers.end() &&
+                           keeper->second->column->first_file == candidate.column->first_file;
     if (same_file && keeper->second->alias && !candidate.alias) keeper->second = &candidate;
   }
 
@@ -63,14 +68,16 @@ Naming NameMembers(std::span<const ColumnProfile* const> parents, const KnownCol
   for (const Candidate& candidate : candidates) {
     std::string name = candidate.name;
     const auto keeper = keepers.find(Lower(name));
-    const bool gives_way = (candidate.column->clashes || candidate.alias) && keeper->second->column->name != candidate.column->name;
+    const bool gives_way = (candidate.column->clashes || candidate.alias) &&
+                           keeper->second->column->name != candidate.column->name;
     if (gives_way) {
       int& number = last_numbers.try_emplace(Lower(name), 1).first->second;
       do {
         name = NumberedName(candidate.name, ++number);
       } while (!taken.insert(Lower(name)).second);
     }
-    if (gives_way || candidate.alias) name = naming.aliases.try_emplace(candidate.column->name, name).first->second;
+    if (gives_way || candidate.alias)
+      name = naming.aliases.try_emplace(candidate.column->name, name).first->second;
     const auto [place, added] = places.try_emplace(Lower(name), naming.columns.size());
     if (added) naming.columns.push_back({name});
     naming.columns[place->second].sources.push_back(candidate.column);

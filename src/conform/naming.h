@@ -24,6 +24,7 @@ struct Naming {
 };
 
 // For the members of `parents`, which all go into `known_parent`.
-Naming NameMembers(std::span<const ColumnProfile* const> parents, const KnownColumn& known_parent, const Known& known);
+Naming NameMembers(std::span<const ColumnProfile* const> parents, const KnownColumn& known_parent,
+                   const Known& known);
 
 }  // namespace bqhaul

@@ -16,7 +16,8 @@ namespace {
 using Sources = std::vector<const ColumnProfile*>;
 
 bool Any(const Sources& sources, const auto& has) {
-  return std::ranges::any_of(sources, [&](const ColumnProfile* source) { return std::invoke(has, *source); });
+  return std::ranges::any_of(
+      sources, [&](const ColumnProfile* source) { return std::invoke(has, *source); });
 }
 
 std::int64_t Sum(const Sources& sources, std::int64_t ColumnProfile::* count) {
@@ -35,7 +36,8 @@ Sources ElementsOf(const Sources& sources) {
 
 std::vector<FileValues> FilesOf(const Sources& sources) {
   std::vector<FileValues> files;
-  for (const ColumnProfile* source : sources) files.insert(files.end(), source->files.begin(), source->files.end());
+  for (const ColumnProfile* source : sources)
+    files.insert(files.end(), source->files.begin(), source->files.end());
   return files;
 }
 
@@ -45,7 +47,9 @@ std::optional<Field> DeclaredType(const Sources& sources) {
   for (const ColumnProfile* source : sources) {
     for (const Field& field : source->declared) {
       if (!declared) declared = field;
-      declared->type = field.range_element == declared->range_element ? WiderType(declared->type, field.type) : Type::kString;
+      declared->type = field.range_element == declared->range_element
+                           ? WiderType(declared->type, field.type)
+                           : Type::kString;
     }
   }
   if (declared || Any(sources, &ColumnProfile::scalars)) return declared;
@@ -55,7 +59,9 @@ std::optional<Field> DeclaredType(const Sources& sources) {
   return std::nullopt;
 }
 
-bool TakesJsonText(Type type) { return type == Type::kJson || type == Type::kString || type == Type::kGeography; }
+bool TakesJsonText(Type type) {
+  return type == Type::kJson || type == Type::kString || type == Type::kGeography;
+}
 
 std::size_t CountColumns(const Schema& schema) {
   std::size_t count = schema.size();
@@ -65,11 +71,13 @@ std::size_t CountColumns(const Schema& schema) {
 
 // Where a column stands.
 struct Spot {
-  std::string path;  // "site.floor"
-  int depth = 0;     // 1 at the top level.
+  std::string path;          // "site.floor"
+  int depth = 0;             // 1 at the top level.
   std::int64_t parents = 0;  // How many rows, or objects, might have had it.
 
-  std::string PathOf(const std::string& member) const { return path.empty() ? member : path + "." + member; }
+  std::string PathOf(const std::string& member) const {
+    return path.empty() ? member : path + "." + member;
+  }
 };
 
 class Planner {
@@ -89,9 +97,11 @@ class Planner {
       if (!column.present && profile_.sparse) plan_.settled = false;
     }
     if (const std::size_t count = CountColumns(plan_.shape.all); count > kMaxColumns) {
-      throw InputError({files_.front()},
-                       fmt::format("{} is past BigQuery's limit of {}", Count(count, "column"), fmt::group_digits(kMaxColumns)),
-                       profile_.sparse ? "If an object's keys are data, keep it whole: --type COLUMN=JSON" : "");
+      throw InputError(
+          {files_.front()},
+          fmt::format("{} is past BigQuery's limit of {}", Count(count, "column"),
+                      fmt::group_digits(kMaxColumns)),
+          profile_.sparse ? "If an object's keys are data, keep it whole: --type COLUMN=JSON" : "");
     }
     CheckWhole();
     if (plan_.fault) plan_.settled = false;
@@ -106,17 +116,22 @@ class Planner {
   void CheckWhole() {
     if (plan_.shape.present.empty()) {
       Defer(profile_.root.objects == 0
-                ? InputError({files_.front()}, "the input is empty, so it gives no columns", "To make an empty table, give --schema.")
+                ? InputError({files_.front()}, "the input is empty, so it gives no columns",
+                             "To make an empty table, give --schema.")
                 : InputError({files_.front()}, "the input has none of the table's columns"));
     }
     if (profile_.root.members.empty()) return;
     for (const ColumnSpec& options : spec_.columns) {
       if (used_options_.contains(&options)) continue;
-      Defer(UsageError(fmt::format("an option names the column {}, which the input does not have", Quoted(options.name)), ListColumns()));
+      Defer(UsageError(fmt::format("an option names the column {}, which the input does not have",
+                                   Quoted(options.name)),
+                       ListColumns()));
     }
     for (const Rename& rename : spec_.renames) {
       if (used_renames_.contains(&rename)) continue;
-      Defer(UsageError(fmt::format("--rename names the column {}, which the input does not have", Quoted(rename.from)), ListColumns()));
+      Defer(UsageError(fmt::format("--rename names the column {}, which the input does not have",
+                                   Quoted(rename.from)),
+                       ListColumns()));
     }
   }
 
@@ -124,7 +139,8 @@ class Planner {
     constexpr std::size_t kMostListed = 30;
     std::vector<std::string> names;
     for (const Field& field : plan_.shape.present) {
-      if (names.size() <= kMostListed) names.push_back(names.size() < kMostListed ? Printable(field.name) : "...");
+      if (names.size() <= kMostListed)
+        names.push_back(names.size() < kMostListed ? Printable(field.name) : "...");
     }
     return "Its columns are: " + Join(names, ", ");
   }
@@ -133,7 +149,8 @@ class Planner {
     const KnownColumn& known_parent = *parent.known;
     Naming naming = NameMembers(parents, known_parent, known_);
     parent.aliases = std::move(naming.aliases);
-    if (!known_parent.closed && (profile_.sparse || Any(parents, HasSpareColumn))) plan_.settled = false;
+    if (!known_parent.closed && (profile_.sparse || Any(parents, HasSpareColumn)))
+      plan_.settled = false;
 
     std::vector<NamedColumn> columns;
     const auto place = [&](const std::string& name) -> NamedColumn& {
@@ -154,7 +171,8 @@ class Planner {
       }
     }
     for (const NamedColumn& column : columns) {
-      const Spot spot{parent_spot.PathOf(column.name), parent_spot.depth + 1, Sum(parents, &ColumnProfile::objects)};
+      const Spot spot{parent_spot.PathOf(column.name), parent_spot.depth + 1,
+                      Sum(parents, &ColumnProfile::objects)};
       parent.members.push_back(PlanColumn(column, known_parent.Member(column.name), spot));
     }
   }
@@ -168,9 +186,11 @@ class Planner {
     const auto paths = FoldPaths(known_.root(), column.name);
     if (paths.empty()) return false;
     if (paths.size() > 1) {
-      throw InputError({files_[column.sources[0]->first_file], 0, column.name},
-                       fmt::format("the name could mean {} or {}", DescribeFold(paths[0]), DescribeFold(paths[1])),
-                       "Give the nested column as JSON text instead, in one column of its own name.");
+      throw InputError(
+          {files_[column.sources[0]->first_file], 0, column.name},
+          fmt::format("the name could mean {} or {}", DescribeFold(paths[0]),
+                      DescribeFold(paths[1])),
+          "Give the nested column as JSON text instead, in one column of its own name.");
     }
     NoteUsedRenames(column, known_.root());
     ColumnProfile nested = *column.sources[0];
@@ -189,7 +209,8 @@ class Planner {
     return true;
   }
 
-  bool Admit(const NamedColumn& column, const KnownColumn& known, const KnownColumn& parent, const Spot& spot) {
+  bool Admit(const NamedColumn& column, const KnownColumn& known, const KnownColumn& parent,
+             const Spot& spot) {
     const KnownColumns& destination = known_.destination();
     const ColumnProfile& source = *column.sources[0];
     const bool from_path = source.origin == Origin::kPath && destination.table.empty();
@@ -197,17 +218,21 @@ class Planner {
     const std::string path = spot.PathOf(column.name);
     if (spec_.ignore_unknown_values) {
       NoteUsedRenames(column, parent);
-      plan_.warnings.push_back(fmt::format("the column {} is unknown, and is left out", Printable(path)));
+      plan_.warnings.push_back(
+          fmt::format("the column {} is unknown, and is left out", Printable(path)));
       return false;
     }
-    const std::string table = destination.table.empty() ? "the schema" : destination.table_name.empty() ? "the table" : destination.table_name;
+    const std::string table = destination.table.empty()        ? "the schema"
+                              : destination.table_name.empty() ? "the table"
+                                                               : destination.table_name;
     throw InputError({files_[source.first_file], 0, path}, Printable(table) + " has no such column",
                      "To add it: --evolve\nTo leave it out: --ignore-unknown-values");
   }
 
   void NoteUsedRenames(const NamedColumn& column, const KnownColumn& parent) {
     for (const ColumnProfile* source : column.sources) {
-      if (const auto* rename = Known::FindRename(parent, source->name.text)) used_renames_.insert(rename->second);
+      if (const auto* rename = Known::FindRename(parent, source->name.text))
+        used_renames_.insert(rename->second);
     }
   }
 
@@ -217,9 +242,11 @@ class Planner {
       const std::string& own = source->name.text;
       if (EqualsIgnoringCase(own, column.name)) continue;
       if (spec_.column_names == NameRule::kStrict && Known::FindRename(parent, own) == nullptr) {
-        throw InputError({files_[source->first_file]},
-                         fmt::format("the column name {} would have to become {}", Quoted(own), Quoted(column.name)),
-                         "Change it in the file or with --rename, or leave out --column-names strict.");
+        throw InputError(
+            {files_[source->first_file]},
+            fmt::format("the column name {} would have to become {}", Quoted(own),
+                        Quoted(column.name)),
+            "Change it in the file or with --rename, or leave out --column-names strict.");
       }
       plan_.renames.push_back({spot.PathOf(own), spot.PathOf(column.name)});
     }
@@ -227,7 +254,8 @@ class Planner {
 
   ColumnPlan PlanColumn(const NamedColumn& column, const KnownColumn& known, const Spot& spot) {
     const Sources& sources = column.sources;
-    ColumnPlan plan{.field = known.field, .known = &known, .present = spot.depth == 1 && !sources.empty()};
+    ColumnPlan plan{
+        .field = known.field, .known = &known, .present = spot.depth == 1 && !sources.empty()};
     Field& field = plan.field;
     if (!known.typed) field = {column.name};
     if (known.mode) field.mode = *known.mode;
@@ -235,7 +263,8 @@ class Planner {
       used_options_.insert(known.options);
       field.description = known.options->description.value_or(field.description);
     }
-    if (!known.typed && !known.mode && Any(sources, &ColumnProfile::arrays)) field.mode = Mode::kRepeated;
+    if (!known.typed && !known.mode && Any(sources, &ColumnProfile::arrays))
+      field.mode = Mode::kRepeated;
     // A lone value is taken for an array of one.
     Sources values = sources;
     if (field.repeated()) std::ranges::copy(ElementsOf(sources), std::back_inserter(values));
@@ -247,31 +276,39 @@ class Planner {
     }
     if (field.type == Type::kRecord) {
       PlanMembers(values, spot, plan);
-      if (plan.members.empty()) Defer(UsageError(fmt::format("the RECORD column {} has no fields", Quoted(spot.path))));
+      if (plan.members.empty())
+        Defer(UsageError(fmt::format("the RECORD column {} has no fields", Quoted(spot.path))));
     } else if (plan.inferred && field.type != Type::kJson) {
       Infer(values, spot, plan);
     } else {
       Settlement settled = SettleSpelling(field.type, FilesOf(values), spec_);
       plan.spellings = std::move(settled.spellings);
       const Doubt& doubt = settled.doubt;
-      if (!doubt.what.empty()) Defer(InputError({files_[doubt.file], 0, spot.path}, doubt.what, doubt.hint));
+      if (!doubt.what.empty())
+        Defer(InputError({files_[doubt.file], 0, spot.path}, doubt.what, doubt.hint));
     }
     if (field.mode == Mode::kRequired) PlanRequired(sources, spot, plan);
     return plan;
   }
 
-  // For a column of no known type: JSON, RECORD, the declared type, or else one still to be inferred.
-  void ChooseShape(const Sources& sources, const Sources& values, const Spot& spot, ColumnPlan& plan) {
+  // For a column of no known type: JSON, RECORD, the declared type, or else one still to be
+  // inferred.
+  void ChooseShape(const Sources& sources, const Sources& values, const Spot& spot,
+                   ColumnPlan& plan) {
     Field& field = plan.field;
     const Sources elements = ElementsOf(sources);
     const bool arrays = Any(sources, &ColumnProfile::arrays);
     const bool objects = Any(values, &ColumnProfile::has_objects);
-    const bool bad_array = arrays && (!field.repeated() || Any(elements, &ColumnProfile::arrays) ||
-                                      Sum(elements, &ColumnProfile::filled) < Sum(elements, &ColumnProfile::cells) ||
-                                      (!plan.known->mode && (Any(sources, &ColumnProfile::scalars) || Sum(sources, &ColumnProfile::objects) > 0)));
-    plan.whole = bad_array || Any(values, &ColumnProfile::opaque) ||
-                 (objects && (Any(values, &ColumnProfile::scalars) || spot.depth > kMaxRecordDepth));
-    const bool no_members = objects && !Any(values, [](const ColumnProfile& each) { return !each.members.empty(); });
+    const bool bad_array =
+        arrays && (!field.repeated() || Any(elements, &ColumnProfile::arrays) ||
+                   Sum(elements, &ColumnProfile::filled) < Sum(elements, &ColumnProfile::cells) ||
+                   (!plan.known->mode && (Any(sources, &ColumnProfile::scalars) ||
+                                          Sum(sources, &ColumnProfile::objects) > 0)));
+    plan.whole =
+        bad_array || Any(values, &ColumnProfile::opaque) ||
+        (objects && (Any(values, &ColumnProfile::scalars) || spot.depth > kMaxRecordDepth));
+    const bool no_members =
+        objects && !Any(values, [](const ColumnProfile& each) { return !each.members.empty(); });
     const std::optional<Field> declared = DeclaredType(values);
     if (plan.whole || no_members) {
       field.type = Type::kJson;
@@ -295,24 +332,29 @@ class Planner {
     plan.field.type = settled.type;
     plan.spellings = std::move(settled.spellings);
     if (const Doubt& doubt = settled.doubt; !doubt.what.empty()) {
-      plan_.warnings.push_back(fmt::format("{}: {}{}. {}", Describe(Position{files_[doubt.file], 0, spot.path}), doubt.what,
-                                           settled.type == Type::kString ? ", so it stays STRING" : "", doubt.hint));
+      plan_.warnings.push_back(fmt::format(
+          "{}: {}{}. {}", Describe(Position{files_[doubt.file], 0, spot.path}), doubt.what,
+          settled.type == Type::kString ? ", so it stays STRING" : "", doubt.hint));
       return;
     }
-    for (const ColumnProfile* source : values) WarnOfLateValue(source->narrowings, spot, settled.type);
+    for (const ColumnProfile* source : values)
+      WarnOfLateValue(source->narrowings, spot, settled.type);
   }
 
   // One stray "N/A" is the usual cause of an unwanted STRING.
   void WarnOfLateValue(std::span<const Narrowing> narrowings, const Spot& spot, Type type) {
-    const auto cause = std::ranges::find(narrowings, type, [](const Narrowing& each) { return NarrowestType(each.types); });
+    const auto cause = std::ranges::find(
+        narrowings, type, [](const Narrowing& each) { return NarrowestType(each.types); });
     if (cause == narrowings.end() || cause == narrowings.begin()) return;
     const std::int64_t late = type == Type::kString ? 2 : 100;
     if (cause->file == narrowings[0].file && cause->line - narrowings[0].line < late) return;
     const Type before = NarrowestType(cause[-1].types);
-    plan_.warnings.push_back(fmt::format("{}: {} makes the column {}, where the values before it {}{}",
-                                         Describe(Position{files_[cause->file], cause->line, spot.path}), cause->value, TypeName(type),
-                                         before == Type::kDate ? "are dates" : fmt::format("fit {}", TypeName(before)),
-                                         type == Type::kString ? ". If it stands for no value, name it with --null-marker" : ""));
+    plan_.warnings.push_back(fmt::format(
+        "{}: {} makes the column {}, where the values before it {}{}",
+        Describe(Position{files_[cause->file], cause->line, spot.path}), cause->value,
+        TypeName(type),
+        before == Type::kDate ? "are dates" : fmt::format("fit {}", TypeName(before)),
+        type == Type::kString ? ". If it stands for no value, name it with --null-marker" : ""));
   }
 
   void PlanRequired(const Sources& sources, const Spot& spot, ColumnPlan& plan) {
@@ -322,11 +364,13 @@ class Planner {
     if (left_out && (!destination.inserts || !field.default_value.empty())) return;
     if (plan.known->relaxes && plan.known->mode != Mode::kRequired) {
       const bool keeps_empty = field.type == Type::kString || field.type == Type::kBytes;
-      const std::int64_t filled = Sum(sources, &ColumnProfile::filled) - (keeps_empty ? 0 : Sum(sources, &ColumnProfile::empty));
+      const std::int64_t filled = Sum(sources, &ColumnProfile::filled) -
+                                  (keeps_empty ? 0 : Sum(sources, &ColumnProfile::empty));
       if (filled < spot.parents) field.mode = Mode::kNullable;
       if (filled >= spot.parents) plan_.settled = false;
     } else if (left_out && spot.parents > 0) {
-      Defer(InputError({files_.front(), 0, spot.path}, "the column is REQUIRED, and the input does not have it",
+      Defer(InputError({files_.front(), 0, spot.path},
+                       "the column is REQUIRED, and the input does not have it",
                        destination.table.empty() ? "" : "To let it be NULL: --evolve"));
     }
   }
@@ -374,7 +418,8 @@ bool WantsWhole(const ColumnPlan& column, RawPath path, const Known& known) {
       continue;
     }
     in_array = false;
-    const std::string name = plan != nullptr ? NameWithin(*plan, {std::string(step)}, known) : known.NameFor(*known_column, step);
+    const std::string name = plan != nullptr ? NameWithin(*plan, {std::string(step)}, known)
+                                             : known.NameFor(*known_column, step);
     const KnownColumn* member = &known_column->Member(name);
     if (known_column == &known.root()) {
       if (const auto folds = FoldPaths(*known_column, name); !folds.empty()) {
@@ -388,7 +433,8 @@ bool WantsWhole(const ColumnPlan& column, RawPath path, const Known& known) {
     ++depth;
   }
   const Field& field = plan != nullptr ? plan->field : known_column->field;
-  const bool whole = plan != nullptr ? plan->whole : known_column->typed && TakesJsonText(field.type);
+  const bool whole =
+      plan != nullptr ? plan->whole : known_column->typed && TakesJsonText(field.type);
   return (whole && (in_array || !field.repeated())) || depth > kMaxRecordDepth + 1;
 }
 

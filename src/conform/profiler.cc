@@ -34,7 +34,8 @@ unsigned CountCells(const RawColumn& column, ColumnProfile& profile) {
   }
   profile.cells += std::ssize(column.cells);
   profile.filled += filled;
-  if ((kinds & (Bit(CellKind::kQuoted) | Bit(CellKind::kObject) | Bit(CellKind::kArray))) == 0) return kinds;
+  if ((kinds & (Bit(CellKind::kQuoted) | Bit(CellKind::kObject) | Bit(CellKind::kArray))) == 0)
+    return kinds;
   for (const Cell& cell : column.cells) {
     const bool container = cell.kind == CellKind::kObject || cell.kind == CellKind::kArray;
     profile.empty += cell.kind == CellKind::kQuoted && cell.size == 0;
@@ -47,11 +48,13 @@ unsigned CountCells(const RawColumn& column, ColumnProfile& profile) {
 // The type whose fast path is likely to read values like those so far, and to judge them as
 // ProfileValue would.
 std::optional<Type> LikelyPlainType(const ValueProfile& values, const SpellingRules& rules) {
-  if (!rules.formats.empty() && (values.fits & (fits::kDates | fits::kTime)) != 0) return std::nullopt;
+  if (!rules.formats.empty() && (values.fits & (fits::kDates | fits::kTime)) != 0)
+    return std::nullopt;
   if ((values.fits & fits::kBool) != 0) return Type::kBool;
   if ((values.fits & fits::kTime) != 0) return Type::kTime;
   if ((TypesOf(values) & fits::kInt64) != 0) return Type::kInt64;
-  if ((values.fits & fits::kPointNumbers) != 0 && rules.separator != Separator::kComma) return Type::kFloat64;
+  if ((values.fits & fits::kPointNumbers) != 0 && rules.separator != Separator::kComma)
+    return Type::kFloat64;
   if ((values.fits & fits::Date(DateSpelling::kIso)) == 0) return std::nullopt;
   return values.Saw(seen::kZonedTime)   ? Type::kTimestamp
          : values.Saw(seen::kLocalTime) ? Type::kDatetime
@@ -93,7 +96,8 @@ InputProfile Profiler::Finish() {
   return std::exchange(profile_, {});
 }
 
-void Profiler::Bind(const std::vector<RawColumn>& columns, Binding& parent, ColumnProfile& profile) {
+void Profiler::Bind(const std::vector<RawColumn>& columns, Binding& parent,
+                    ColumnProfile& profile) {
   const std::vector<InputName> names = InputNames(columns);
   std::map<std::string, std::vector<std::size_t>> by_name;
   for (std::size_t i = 0; i < columns.size(); ++i) {
@@ -101,7 +105,8 @@ void Profiler::Bind(const std::vector<RawColumn>& columns, Binding& parent, Colu
     if (!name.empty()) by_name[Lower(name)].push_back(i);
     if (i < parent.members.size()) continue;
     Binding binding{profile.Place(names[i], columns[i].origin, file_), &parent.known->Member(name)};
-    const bool sure_of_name = names[i].occurrence == 0 && columns[i].name == binding.known->field.name;
+    const bool sure_of_name =
+        names[i].occurrence == 0 && columns[i].name == binding.known->field.name;
     if (&parent == &root_) {
       const auto paths = FoldPaths(*parent.known, name);
       if (!paths.empty()) binding.known = paths[0].back().column;
@@ -109,8 +114,9 @@ void Profiler::Bind(const std::vector<RawColumn>& columns, Binding& parent, Colu
     const KnownColumn& known = *binding.known;
     binding.rules = known_.RulesFor(known);
     binding.ignored = sure_of_name && known.typed && !HasSpellings(known.field.type);
-    binding.needs_signs = (known.typed && HasSpellings(known.field.type)) ||
-                          ((name.empty() || names[i].occurrence > 0) && !parent.known->members.empty());
+    binding.needs_signs =
+        (known.typed && HasSpellings(known.field.type)) ||
+        ((name.empty() || names[i].occurrence > 0) && !parent.known->members.empty());
     parent.members.push_back(std::move(binding));
   }
   parent.namesakes.clear();
@@ -135,20 +141,25 @@ void Profiler::AddMembers(std::vector<RawColumn>& columns, Binding& parent, Colu
   }
 }
 
-void Profiler::AddColumn(RawColumn& column, Binding& binding, ColumnProfile& profile, const Slots* slots) {
+void Profiler::AddColumn(RawColumn& column, Binding& binding, ColumnProfile& profile,
+                         const Slots* slots) {
   // CSV cells are all scalars, and nearly always nobody asks how many.
   const bool counted = rows_->delimiter == 0 || column.origin != Origin::kFile ||
                        known_.destination().evolve || column.name.empty();
   const unsigned kinds = counted ? CountCells(column, profile) : Bit(CellKind::kBare);
   if (column.declared != nullptr) {
-    if (!profile.first_declared) profile.first_declared = Field{.type = column.declared->type, .range_element = column.declared->range_element};
+    if (!profile.first_declared)
+      profile.first_declared =
+          Field{.type = column.declared->type, .range_element = column.declared->range_element};
     if ((kinds & kTypedKinds) != 0) {
       profile.Declare(*column.declared);
       profile.scalars = true;
     }
   }
-  const bool text = column.declared == nullptr || (binding.needs_signs && column.declared->type == Type::kString);
-  if (text && !binding.ignored && (kinds & kScalarKinds) != 0) AddValues(column, binding, profile, slots);
+  const bool text =
+      column.declared == nullptr || (binding.needs_signs && column.declared->type == Type::kString);
+  if (text && !binding.ignored && (kinds & kScalarKinds) != 0)
+    AddValues(column, binding, profile, slots);
   column.plain.fresh = false;
 
   AddMembers(column.members, binding, profile, slots);
@@ -156,7 +167,8 @@ void Profiler::AddColumn(RawColumn& column, Binding& binding, ColumnProfile& pro
                    (column.declared != nullptr && !column.elements.empty());
   if (column.elements.empty()) return;
   if (binding.elements.empty()) {
-    binding.elements.push_back({0, binding.known, binding.rules, binding.ignored, binding.needs_signs});
+    binding.elements.push_back(
+        {0, binding.known, binding.rules, binding.ignored, binding.needs_signs});
   }
   profile.elements.resize(1);
   const Slots inner{slots, column.element_ends};
@@ -167,7 +179,9 @@ void Profiler::AddValues(RawColumn& column, const Binding& binding, ColumnProfil
                          const Slots* slots) {
   if (profile.files.empty() || profile.files.back().first_file != file_) {
     const char delimiter = column.origin == Origin::kPath ? '\0' : rows_->delimiter;
-    const std::uint32_t signs = delimiter == ',' ? seen::kDelimitedByCommas : delimiter == ';' ? seen::kLeansToComma : 0;
+    const std::uint32_t signs = delimiter == ','   ? seen::kDelimitedByCommas
+                                : delimiter == ';' ? seen::kLeansToComma
+                                                   : 0;
     profile.files.push_back({file_, file_, {.seen = signs}});
   }
   ValueProfile& values = profile.files.back().values;
@@ -191,7 +205,8 @@ void Profiler::AddValues(RawColumn& column, const Binding& binding, ColumnProfil
       ReadPlain(*type, column.cells, scratch_, plain);
     }
   }
-  while (slot < count && searching() && (!plain.fresh || OrderMatters(values, plain.profile))) add(slot++);
+  while (slot < count && searching() && (!plain.fresh || OrderMatters(values, plain.profile)))
+    add(slot++);
   if (plain.fresh) {
     values.Merge(plain.profile);
     for (const std::uint32_t other : plain.others) {

@@ -48,7 +48,8 @@ class Profiler {
   void AddMembers(std::vector<RawColumn>& columns, Binding& parent, ColumnProfile& profile,
                   const Slots* slots);
   void AddColumn(RawColumn& column, Binding& binding, ColumnProfile& profile, const Slots* slots);
-  void AddValues(RawColumn& column, const Binding& binding, ColumnProfile& profile, const Slots* slots);
+  void AddValues(RawColumn& column, const Binding& binding, ColumnProfile& profile,
+                 const Slots* slots);
   std::int64_t LineOf(std::size_t slot, const Slots* slots) const;
 
   const Known& known_;

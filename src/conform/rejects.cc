@@ -88,9 +88,12 @@ void Rejects::Save() const {
 Error Rejects::ToError() const {
   Error error = *first_;
   if (!error.hint.empty()) error.hint += '\n';
-  error.hint += spec_->max_bad_records == 0
-                    ? fmt::format("To set such rows aside: --max-bad-records 100{}", spec_->rejects.empty() ? " --rejects rejects.ndjson" : "")
-                    : fmt::format("That is the first of more than {}, the limit of --max-bad-records.", bqhaul::Count(spec_->max_bad_records, "bad row"));
+  error.hint +=
+      spec_->max_bad_records == 0
+          ? fmt::format("To set such rows aside: --max-bad-records 100{}",
+                        spec_->rejects.empty() ? " --rejects rejects.ndjson" : "")
+          : fmt::format("That is the first of more than {}, the limit of --max-bad-records.",
+                        bqhaul::Count(spec_->max_bad_records, "bad row"));
   return error;
 }
 

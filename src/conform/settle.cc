@@ -40,7 +40,8 @@ const FileValues* Elect(std::span<const FileValues> files, const Ask& ask, Spell
     if (vote.kind == Vote::kAmbiguous && (!agreed || split)) return &file;
     const bool own = vote.kind == Vote::kSure || vote.kind == Vote::kLikely;
     if (!own || vote.spelling == spellings.usual) continue;
-    for (int i = file.first_file; i <= file.last_file; ++i) spellings.by_file.emplace(i, vote.spelling);
+    for (int i = file.first_file; i <= file.last_file; ++i)
+      spellings.by_file.emplace(i, vote.spelling);
   }
   return nullptr;
 }
@@ -50,7 +51,8 @@ Vote VoteOnTwoReadings(const FileValues& file) {
   const ValueProfile& values = file.values;
   if (values.Saw(seen::kEitherComma)) return {Vote::kAmbiguous};
   if (!values.Saw(seen::kEitherDot)) return {};
-  return {values.Saw(seen::kLeansToComma) || file.beside_decimal_commas ? Vote::kAmbiguous : Vote::kLikely};
+  return {values.Saw(seen::kLeansToComma) || file.beside_decimal_commas ? Vote::kAmbiguous
+                                                                        : Vote::kLikely};
 }
 
 // Where commas delimit, "1,2" is as likely to be a list.
@@ -62,9 +64,11 @@ Vote VoteForComma(const ValueProfile& values) {
 Doubt SeparatorDoubt(const FileValues& file) {
   const ValueProfile& values = file.values;
   return {file.first_file,
-          values.Saw(seen::kOnlyComma)     ? "its commas may be decimal separators, or may separate a list"
-          : values.Saw(seen::kEitherComma) ? "in numbers such as 1,250 the comma may mark thousands or decimals"
-                                           : "in numbers such as 1.250 the dot may mark thousands or decimals",
+          values.Saw(seen::kOnlyComma)
+              ? "its commas may be decimal separators, or may separate a list"
+          : values.Saw(seen::kEitherComma)
+              ? "in numbers such as 1,250 the comma may mark thousands or decimals"
+              : "in numbers such as 1.250 the dot may mark thousands or decimals",
           std::string(kSeparatorHint)};
 }
 
@@ -73,7 +77,15 @@ Doubt OrderDoubt(const FileValues& file) {
           std::string(kDateOrderHint)};
 }
 
-Spelling GivenSpelling(const InputSpec& spec) { return spec.decimal_separator == ',' ? kComma : Spelling(); }
+Settlement StaysText(Doubt doubt) {
+  Settlement settled;
+  settled.doubt = std::move(doubt);
+  return settled;
+}
+
+Spelling GivenSpelling(const InputSpec& spec) {
+  return spec.decimal_separator == ',' ? kComma : Spelling();
+}
 
 ValueProfile Together(std::span<const FileValues> files) {
   ValueProfile all;
@@ -81,18 +93,22 @@ ValueProfile Together(std::span<const FileValues> files) {
   return all;
 }
 
-Doubt NumberDoubt(std::span<const FileValues> files, const Settlement& settled, const InputSpec& spec) {
+Doubt NumberDoubt(std::span<const FileValues> files, const Settlement& settled,
+                  const InputSpec& spec) {
   const std::string hint = "If they are, give the column the type STRING with --type";
   for (const FileValues& file : files) {
     const ValueProfile& values = file.values;
     const bool point = settled.spellings.Of(file.first_file).separator == Separator::kPoint;
-    if (point && settled.type == Type::kInt64 && values.Saw(seen::kCommaGroups) && !spec.decimal_separator) {
-      return {file.first_file, "values such as 1,250 are read as numbers, but might be lists", hint};
+    if (point && settled.type == Type::kInt64 && values.Saw(seen::kCommaGroups) &&
+        !spec.decimal_separator) {
+      return {file.first_file, "values such as 1,250 are read as numbers, but might be lists",
+              hint};
     }
     // A padded fraction is longer than some other.
-    if (values.padded_lengths != 0 &&
-        std::countr_zero(values.fraction_lengths) + 1 < static_cast<int>(std::bit_width(values.padded_lengths))) {
-      return {file.first_file, "values such as 1.1 and 1.10 are read as one number, but might be versions", hint};
+    if (values.padded_lengths != 0 && std::countr_zero(values.fraction_lengths) + 1 <
+                                          static_cast<int>(std::bit_width(values.padded_lengths))) {
+      return {file.first_file,
+              "values such as 1.1 and 1.10 are read as one number, but might be versions", hint};
     }
   }
   return {};
@@ -109,23 +125,27 @@ std::optional<Settlement> InferNumber(std::span<const FileValues> files, const I
   };
   const auto ask = [&](const FileValues& file) -> Vote {
     if (types_by(file.values, Separator::kComma) == 0) return {Vote::kSure};
-    return types_by(file.values, Separator::kPoint) == 0 ? VoteForComma(file.values) : VoteOnTwoReadings(file);
+    return types_by(file.values, Separator::kPoint) == 0 ? VoteForComma(file.values)
+                                                         : VoteOnTwoReadings(file);
   };
   if (std::ranges::any_of(files, [&](const FileValues& file) {
-        return (types_by(file.values, Separator::kPoint) | types_by(file.values, Separator::kComma)) == 0;
+        return (types_by(file.values, Separator::kPoint) |
+                types_by(file.values, Separator::kComma)) == 0;
       })) {
     return std::nullopt;
   }
   Settlement settled{.spellings = {GivenSpelling(spec)}};
-  if (const FileValues* unsure = spec.decimal_separator ? nullptr : Elect(files, ask, settled.spellings)) {
-    return Settlement{.doubt = SeparatorDoubt(*unsure)};
+  if (const FileValues* unsure =
+          spec.decimal_separator ? nullptr : Elect(files, ask, settled.spellings)) {
+    return StaysText(SeparatorDoubt(*unsure));
   }
   std::uint32_t types = fits::kPointNumbers;
   bool fractions = false;
   for (const FileValues& file : files) {
     const Separator separator = settled.spellings.Of(file.first_file).separator;
     types &= types_by(file.values, separator);
-    fractions = fractions || file.values.Saw(separator == Separator::kPoint ? seen::kPointFraction : seen::kCommaFraction);
+    fractions = fractions || file.values.Saw(separator == Separator::kPoint ? seen::kPointFraction
+                                                                            : seen::kCommaFraction);
   }
   settled.type = NarrowestType(fractions ? types : types & ~fits::kFloat64);
   if (settled.type == Type::kString) return std::nullopt;
@@ -136,45 +156,55 @@ std::optional<Settlement> InferNumber(std::span<const FileValues> files, const I
 std::optional<Settlement> InferMoment(std::span<const FileValues> files, const InputSpec& spec) {
   const ValueProfile all = Together(files);
   const bool times = (all.fits & fits::kTime) != 0;
-  if (!times && std::ranges::any_of(files, [](const FileValues& file) { return (file.values.fits & fits::kDates) == 0; })) {
+  if (!times && std::ranges::any_of(files, [](const FileValues& file) {
+        return (file.values.fits & fits::kDates) == 0;
+      })) {
     return std::nullopt;
   }
   const auto first_with = [&](std::uint32_t sign) {
-    return std::ranges::find_if(files, [&](const FileValues& file) { return file.values.Saw(sign); })->first_file;
+    return std::ranges::find_if(files,
+                                [&](const FileValues& file) { return file.values.Saw(sign); })
+        ->first_file;
   };
   if (all.Saw(seen::kTooFine) && !spec.round) {
-    return Settlement{.doubt = {first_with(seen::kTooFine), "its times have digits past microseconds, which BigQuery cannot hold",
-                                "To round them: --round"}};
+    return StaysText({first_with(seen::kTooFine),
+                      "its times have digits past microseconds, which BigQuery cannot hold",
+                      "To round them: --round"});
   }
-  if (times) return Settlement{Type::kTime};
+  Settlement settled;
+  settled.type = Type::kTime;
+  if (times) return settled;
   const auto ask = [](const FileValues& file) -> Vote {
     if ((file.values.fits & fits::kMonthFirstDates) == 0) return {Vote::kSure};
     if ((file.values.fits & fits::kDayFirstDates) == 0) return {Vote::kSure, kMonthFirst};
     return {file.values.Saw(seen::kEitherOrder) ? Vote::kAmbiguous : Vote::kEither};
   };
-  Settlement settled;
-  if (const FileValues* unsure = Elect(files, ask, settled.spellings)) return Settlement{.doubt = OrderDoubt(*unsure)};
+  if (const FileValues* unsure = Elect(files, ask, settled.spellings))
+    return StaysText(OrderDoubt(*unsure));
   const bool zoned = all.Saw(seen::kZonedTime);
   if (zoned && all.Saw(seen::kLocalTime | seen::kBareDate) && !spec.datetimes_as_timestamp) {
-    return Settlement{.doubt = {first_with(seen::kLocalTime | seen::kBareDate), "some of its times have a zone and some have none",
-                                "To read the latter in --time-zone: --datetimes-as timestamp"}};
+    return StaysText({first_with(seen::kLocalTime | seen::kBareDate),
+                      "some of its times have a zone and some have none",
+                      "To read the latter in --time-zone: --datetimes-as timestamp"});
   }
-  settled.type = zoned                        ? Type::kTimestamp
-                 : !all.Saw(seen::kLocalTime) ? Type::kDate
+  settled.type = zoned                         ? Type::kTimestamp
+                 : !all.Saw(seen::kLocalTime)  ? Type::kDate
                  : spec.datetimes_as_timestamp ? Type::kTimestamp
                                                : Type::kDatetime;
   return settled;
 }
 
 bool IsNumber(Type type) {
-  return type == Type::kInt64 || type == Type::kFloat64 || type == Type::kNumeric || type == Type::kBigNumeric;
+  return type == Type::kInt64 || type == Type::kFloat64 || type == Type::kNumeric ||
+         type == Type::kBigNumeric;
 }
 
 }  // namespace
 
 Settlement InferType(std::span<const FileValues> all_files, const InputSpec& spec) {
   std::vector<FileValues> files;
-  std::ranges::copy_if(all_files, std::back_inserter(files), [](const FileValues& file) { return file.values.Saw(seen::kValue); });
+  std::ranges::copy_if(all_files, std::back_inserter(files),
+                       [](const FileValues& file) { return file.values.Saw(seen::kValue); });
   if (files.empty()) return {};
   const ValueProfile all = Together(files);
   if ((all.fits & fits::kBool) != 0) return {Type::kBool};
@@ -192,23 +222,27 @@ Settlement SettleSpelling(Type type, std::span<const FileValues> files, const In
   } else if (IsNumber(type)) {
     const auto ask = [](const FileValues& file) -> Vote {
       if (file.values.Saw(seen::kOnlyPoint)) return {Vote::kSure};
-      return file.values.Saw(seen::kOnlyComma) ? VoteForComma(file.values) : VoteOnTwoReadings(file);
+      return file.values.Saw(seen::kOnlyComma) ? VoteForComma(file.values)
+                                               : VoteOnTwoReadings(file);
     };
-    if (const FileValues* unsure = Elect(files, ask, settled.spellings)) settled.doubt = SeparatorDoubt(*unsure);
+    if (const FileValues* unsure = Elect(files, ask, settled.spellings))
+      settled.doubt = SeparatorDoubt(*unsure);
   } else if (type == Type::kDate || type == Type::kDatetime || type == Type::kTimestamp) {
     const auto ask = [](const FileValues& file) -> Vote {
       if (file.values.Saw(seen::kOnlyDayFirst)) return {Vote::kSure};
       if (file.values.Saw(seen::kOnlyMonthFirst)) return {Vote::kSure, kMonthFirst};
       return {file.values.Saw(seen::kEitherOrder) ? Vote::kAmbiguous : Vote::kEither};
     };
-    if (const FileValues* unsure = Elect(files, ask, settled.spellings)) settled.doubt = OrderDoubt(*unsure);
+    if (const FileValues* unsure = Elect(files, ask, settled.spellings))
+      settled.doubt = OrderDoubt(*unsure);
   }
   return settled;
 }
 
 Type WiderType(Type a, Type b) {
   const auto [low, high] = std::minmax(a, b);
-  if (a == b || (low == Type::kInt64 && IsNumber(high)) || (low == Type::kNumeric && high == Type::kBigNumeric) ||
+  if (a == b || (low == Type::kInt64 && IsNumber(high)) ||
+      (low == Type::kNumeric && high == Type::kBigNumeric) ||
       (low == Type::kDate && high == Type::kDatetime)) {
     return high;
   }
@@ -216,10 +250,13 @@ Type WiderType(Type a, Type b) {
 }
 
 Type NarrowestType(std::uint32_t types) {
-  constexpr std::pair<std::uint32_t, Type> kOrder[] = {
-      {fits::kBool, Type::kBool},       {fits::kInt64, Type::kInt64},           {fits::kFloat64, Type::kFloat64},
-      {fits::kNumeric, Type::kNumeric}, {fits::kBigNumeric, Type::kBigNumeric}, {fits::kDates, Type::kDate},
-      {fits::kTime, Type::kTime}};
+  constexpr std::pair<std::uint32_t, Type> kOrder[] = {{fits::kBool, Type::kBool},
+                                                       {fits::kInt64, Type::kInt64},
+                                                       {fits::kFloat64, Type::kFloat64},
+                                                       {fits::kNumeric, Type::kNumeric},
+                                                       {fits::kBigNumeric, Type::kBigNumeric},
+                                                       {fits::kDates, Type::kDate},
+                                                       {fits::kTime, Type::kTime}};
   for (const auto& [bits, type] : kOrder) {
     if ((types & bits) != 0) return type;
   }

@@ -53,7 +53,9 @@ Type WiderType(Type a, Type b);
 // The first in the order of inference, of the types that TypesOf gives. Every date is a DATE.
 Type NarrowestType(std::uint32_t types);
 
-inline constexpr std::string_view kSeparatorHint = "Say which with --decimal-separator . or --decimal-separator ,";
-inline constexpr std::string_view kDateOrderHint = "Say which with --date-format, such as --date-format '%d/%m/%Y' or --date-format '%m/%d/%Y'";
+inline constexpr std::string_view kSeparatorHint =
+    "Say which with --decimal-separator . or --decimal-separator ,";
+inline constexpr std::string_view kDateOrderHint =
+    "Say which with --date-format, such as --date-format '%d/%m/%Y' or --date-format '%m/%d/%Y'";
 
 }  // namespace bqhaul

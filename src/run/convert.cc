@@ -1,7 +1,9 @@
 // `convert`: an input into one Parquet file.
+#include <filesystem>
 #include <optional>
 
 #include "core/file.h"
+#include "core/text.h"
 #include "encode/parquet/parquet.h"
 #include "run/intake.h"
 
@@ -13,15 +15,16 @@ class ParquetFile : public BatchConsumer {
   explicit ParquetFile(std::string path) : path_(std::move(path)) {}
 
   void Begin(const Shape& shape) override {
-    if (written_ && !file_->restartable()) {
-      throw UsageError("a late value changed a column's type, and " + path_ + " cannot be written again", "Convert into a regular file, or give --schema.");
+    if (file_ && !std::filesystem::is_regular_file(path_) && std::filesystem::exists(path_)) {
+      throw UsageError("a late value changed a column's type, and " + Printable(path_) +
+                           " cannot be written again",
+                       "Convert into a regular file, or give --schema.");
     }
     shape_ = shape;
     splicer_.reset();
     format_ = ParquetFormat(shape.all);
     file_.emplace(path_);
     splicer_ = format_->NewSplicer(*file_);
-    written_ = true;
   }
 
   std::unique_ptr<BatchWorker> NewWorker() override { return std::make_unique<Worker>(*this); }
@@ -44,7 +47,8 @@ class ParquetFile : public BatchConsumer {
           ++next;
           continue;
         }
-        Column& column = *batch.columns.emplace(batch.columns.begin() + static_cast<std::ptrdiff_t>(i));
+        Column& column =
+            *batch.columns.emplace(batch.columns.begin() + static_cast<std::ptrdiff_t>(i));
         Reset(column, shape.all[i]);
         AddNullRows(column, shape.all[i], batch.rows);
       }
@@ -52,7 +56,9 @@ class ParquetFile : public BatchConsumer {
     }
 
     Delivery FinishChunk() override {
-      return [&file = file_, chunk = std::make_shared<EncodedChunk>(encoder_->Finish())] { file.splicer_->Add(*chunk); };
+      return [&file = file_, chunk = std::make_shared<EncodedChunk>(encoder_->Finish())] {
+        file.splicer_->Add(*chunk);
+      };
     }
 
    private:
@@ -62,7 +68,6 @@ class ParquetFile : public BatchConsumer {
 
   const std::string path_;
   Shape shape_;
-  bool written_ = false;
   std::unique_ptr<FileFormat> format_;
   std::optional<OutputFile> file_;
   std::unique_ptr<Splicer> splicer_;

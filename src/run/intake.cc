@@ -16,8 +16,11 @@ namespace {
 // An option that no file's format would heed is an error, as it is under --format.
 void CheckFormatOptions(std::span<const InputFile> files, const InputSpec& spec) {
   using enum InputFormat;
-  const auto require = [&](bool given, std::string_view option, std::initializer_list<InputFormat> formats, std::string_view kind) {
-    const auto heeds = [&](const InputFile& file) { return std::ranges::count(formats, FormatOf(file, spec)) > 0; };
+  const auto require = [&](bool given, std::string_view option,
+                           std::initializer_list<InputFormat> formats, std::string_view kind) {
+    const auto heeds = [&](const InputFile& file) {
+      return std::ranges::count(formats, FormatOf(file, spec)) > 0;
+    };
     if (!given || std::ranges::any_of(files, heeds)) return;
     throw UsageError(fmt::format("{} applies to {}, and the input has none", option, kind));
   };
@@ -39,7 +42,8 @@ void CheckFormatOptions(std::span<const InputFile> files, const InputSpec& spec)
   require(!spec.encoding.empty(), "--encoding", {kCsv, kTsv, kJson}, "text files");
   require(!spec.avro_logical_types, "--no-avro-logical-types", {kAvro}, "Avro files");
   require(spec.parquet_enum_as_string, "--parquet-enum-as-string", {kParquet}, "Parquet files");
-  require(!spec.decimal_target_types.empty(), "--decimal-target-types", {kParquet, kAvro, kOrc, kArrow}, "files with decimal types");
+  require(!spec.decimal_target_types.empty(), "--decimal-target-types",
+          {kParquet, kAvro, kOrc, kArrow}, "files with decimal types");
 }
 
 SchemasFromFiles ReadSchemas(const InputSpec& spec, Monitor& monitor) {
@@ -53,14 +57,19 @@ SchemasFromFiles ReadSchemas(const InputSpec& spec, Monitor& monitor) {
   return schemas;
 }
 
-void WarnOfLosses(const std::map<std::string, Losses>& losses, IntakeReport& report, Monitor& monitor) {
+void WarnOfLosses(const std::map<std::string, Losses>& losses, IntakeReport& report,
+                  Monitor& monitor) {
   for (const auto& [column, lost] : losses) {
     const auto warn = [&](Loss loss, std::string_view what) {
       const std::int64_t count = lost[static_cast<int>(loss)];
-      if (count > 0) monitor.Warn(fmt::format("column {}: {} {}", Printable(column), Count(count, "value"), what));
+      if (count > 0)
+        monitor.Warn(
+            fmt::format("column {}: {} {}", Printable(column), Count(count, "value"), what));
     };
-    warn(Loss::kPaddingZeros, "lost padding zeros on the way into a number; to keep them, make it STRING");
-    warn(Loss::kDigits, "lost digits that FLOAT64 cannot hold; to keep them, make it NUMERIC or BIGNUMERIC");
+    warn(Loss::kPaddingZeros,
+         "lost padding zeros on the way into a number; to keep them, make it STRING");
+    warn(Loss::kDigits,
+         "lost digits that FLOAT64 cannot hold; to keep them, make it NUMERIC or BIGNUMERIC");
     report.rounded_values += lost[static_cast<int>(Loss::kRounded)];
   }
 }
@@ -68,23 +77,30 @@ void WarnOfLosses(const std::map<std::string, Losses>& losses, IntakeReport& rep
 // Guess, verify, and redo once.
 class Intake {
  public:
-  Intake(std::span<const InputFile> files, const InputSpec& spec, const KnownColumns& destination, Monitor& monitor)
+  Intake(std::span<const InputFile> files, const InputSpec& spec, const KnownColumns& destination,
+         Monitor& monitor)
       : files_(files.begin(), files.end()),
         spec_(spec),
         monitor_(monitor),
         known_(spec, destination, ReadSchemas(spec, monitor)),
         resources_(ChooseResources(spec.resources)) {
-    if (files.empty()) throw UsageError("there is no input");
+    if (files.empty()) {
+      names_ = {""};
+      return;
+    }
     CheckFormatOptions(files, spec);
     for (const InputFile& file : files) names_.push_back(file.name);
     expected_.by_position = known_.by_position();
     for (const PathColumn& column : PathColumnsOf(names_.front(), spec)) {
-      std::erase_if(expected_.by_position, [&](const Field& field) { return EqualsIgnoringCase(field.name, column.name); });
+      std::erase_if(expected_.by_position, [&](const Field& field) {
+        return EqualsIgnoringCase(field.name, column.name);
+      });
     }
     expected_.is_known = [this](const std::string& header) {
       const KnownColumn& root = known_.root();
       const std::string name = known_.NameFor(root, header);
-      return Known::FindRename(root, header) != nullptr || !root.Member(name).field.name.empty() || !FoldPaths(root, name).empty();
+      return Known::FindRename(root, header) != nullptr || !root.Member(name).field.name.empty() ||
+             !FoldPaths(root, name).empty();
     };
   }
 
@@ -93,14 +109,16 @@ class Intake {
     const PassContext context{known_, names_, resources_.threads, monitor_};
     std::list<Recording> recordings;
     for (InputFile& file : files_) {
-      if (!file.repeatable && consumer != nullptr) recordings.emplace_back(file, spec_.resources.spool_dir);
+      if (!file.repeatable && consumer != nullptr)
+        recordings.emplace_back(file, spec_.resources.spool_dir);
     }
     Chunker chunker = StartPass();
     Chunk first = chunker.Next();
     const Plan guess = GuessPlan(first, context);
     const bool last_chance = guess.settled && files_.size() == 1 && !recordings.empty();
     if (last_chance) recordings.front().Discard();
-    PassResult result = RunPass(std::move(first), chunker, guess, {true, consumer, last_chance}, context);
+    PassResult result =
+        RunPass(std::move(first), chunker, guess, {true, consumer, last_chance}, context);
     const Plan plan = std::move(*result.plan);
     if (plan.fault) throw *plan.fault;
     if (result.error && plan.root == guess.root) {
@@ -111,7 +129,8 @@ class Intake {
       Chunker again = StartPass();
       result = RunPass(again.Next(), again, plan, {false, consumer}, context);
       if (again.digest() != chunker.digest()) {
-        throw Error(ErrorCode::kTryAgain, "the input changed while it was being read", "Load it again once nothing is writing to it.");
+        throw Error(ErrorCode::kTryAgain, "the input changed while it was being read",
+                    "Load it again once nothing is writing to it.");
       }
     }
     result.rejects.Save();
@@ -121,7 +140,8 @@ class Intake {
 
  private:
   Chunker StartPass() {
-    const bool sized = std::ranges::all_of(files_, [](const InputFile& file) { return file.repeatable; });
+    const bool sized =
+        std::ranges::all_of(files_, [](const InputFile& file) { return file.repeatable; });
     std::int64_t total = 0;
     for (const InputFile& file : files_) total += file.size;
     monitor_.total = sized ? total : 0;
@@ -156,11 +176,13 @@ class Intake {
 
 }  // namespace
 
-IntakeReport ReadInput(std::span<const InputFile> files, const InputSpec& spec, const KnownColumns& known, BatchConsumer& consumer, Monitor& monitor) {
+IntakeReport ReadInput(std::span<const InputFile> files, const InputSpec& spec,
+                       const KnownColumns& known, BatchConsumer& consumer, Monitor& monitor) {
   return Intake(files, spec, known, monitor).Run(&consumer);
 }
 
-IntakeReport InferShape(std::span<const InputFile> files, const InputSpec& spec, const KnownColumns& known, Monitor& monitor) {
+IntakeReport InferShape(std::span<const InputFile> files, const InputSpec& spec,
+                        const KnownColumns& known, Monitor& monitor) {
   return Intake(files, spec, known, monitor).Run(nullptr);
 }
 

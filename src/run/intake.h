@@ -70,7 +70,8 @@ struct IntakeReport {
 IntakeReport ReadInput(std::span<const InputFile> files, const InputSpec& spec,
                        const KnownColumns& known, BatchConsumer& consumer, Monitor& monitor);
 
-// The same shape from a single pass, with no values converted.
+// The same shape from a single pass, with no values converted. With no files, it is what
+// the options and the destination say.
 IntakeReport InferShape(std::span<const InputFile> files, const InputSpec& spec,
                         const KnownColumns& known, Monitor& monitor);
 

@@ -10,7 +10,9 @@ namespace bqhaul {
 namespace {
 
 // Such an error may come of a wrong guess alone.
-bool MayBeTheGuess(const Error& error) { return error.code == ErrorCode::kUsage || error.code == ErrorCode::kBadInput; }
+bool MayBeTheGuess(const Error& error) {
+  return error.code == ErrorCode::kUsage || error.code == ErrorCode::kBadInput;
+}
 
 struct ChunkResult {
   explicit ChunkResult(const InputSpec& spec) : rejects(spec) {}
@@ -28,7 +30,8 @@ struct ChunkResult {
 // One thread's share of a pass.
 class Worker : SliceSink {
  public:
-  Worker(const Plan& plan, const PassContext& context, bool profile, const std::atomic<bool>& converting)
+  Worker(const Plan& plan, const PassContext& context, bool profile,
+         const std::atomic<bool>& converting)
       : plan_(plan), context_(context), converting_(converting) {
     if (profile) profiler_.emplace(context.known);
   }
@@ -63,7 +66,9 @@ class Worker : SliceSink {
  private:
   bool Converts() const { return result_->converted && !spent_; }
 
-  bool WantsWhole(RawPath path) override { return bqhaul::WantsWhole(plan_.root, path, context_.known); }
+  bool WantsWhole(RawPath path) override {
+    return bqhaul::WantsWhole(plan_.root, path, context_.known);
+  }
 
   bool Take(RawRows& rows) override {
     context_.monitor.CheckStop();
@@ -88,7 +93,8 @@ class Worker : SliceSink {
       if (spent_) return;
     }
     const auto count = static_cast<std::int64_t>(converted.batch.rows);
-    if (count > 0) out_->Add(converted.batch, {*name_, converted.lines, first_ordinal_ + result_->rows});
+    if (count > 0)
+      out_->Add(converted.batch, {*name_, converted.lines, first_ordinal_ + result_->rows});
     result_->rows += count;
   }
 
@@ -145,7 +151,8 @@ class Pass {
         return [this, done, last_file] { Deliver(std::move(*done), last_file); };
       };
     });
-    if (options_.profile && !result_.plan) result_.plan = MakePlan(profile_, context_.known, context_.names);
+    if (options_.profile && !result_.plan)
+      result_.plan = MakePlan(profile_, context_.known, context_.names);
     result_.converted = converting_;
     return std::move(result_);
   }
@@ -156,7 +163,8 @@ class Pass {
     if (options_.profile) {
       profile_.Merge(std::move(chunk.profile));
       result_.plan = MakePlan(profile_, context_.known, context_.names);
-      if (result_.plan->root != plan_.root || (result_.plan->fault && options_.last_chance)) ChangePlan(last_file);
+      if (result_.plan->root != plan_.root || (result_.plan->fault && options_.last_chance))
+        ChangePlan(last_file);
     }
     if (options_.consumer != nullptr && !converting_) return;
     result_.rejects.Add(std::move(chunk.rejects));
@@ -182,9 +190,11 @@ class Pass {
     converting_ = false;
     if (!options_.last_chance) return;
     if (result_.plan->fault) throw *result_.plan->fault;
-    throw InputError({context_.names[file], 0, ChangedColumn(plan_.root, result_.plan->root)},
-                     "the way to read this column shows only far into the input, and a pipe cannot be read again",
-                     "Name its spelling with --date-format or --decimal-separator, or load it from a file.");
+    throw InputError(
+        {context_.names[file], 0, ChangedColumn(plan_.root, result_.plan->root)},
+        "the way to read this column shows only far into the input, and a pipe cannot be read "
+        "again",
+        "Name its spelling with --date-format or --decimal-separator, or load it from a file.");
   }
 
   bool MayRetry() const { return options_.profile && !options_.last_chance; }
@@ -193,7 +203,8 @@ class Pass {
     try {
       step();
     } catch (const Error& error) {
-      if (!MayBeTheGuess(error) || !MayRetry() || (plan_.settled && context_.names.size() == 1)) throw;
+      if (!MayBeTheGuess(error) || !MayRetry() || (plan_.settled && context_.names.size() == 1))
+        throw;
       result_.error = error;
       converting_ = false;
     }
@@ -215,11 +226,14 @@ Plan GuessPlan(Chunk& chunk, const PassContext& context) {
   InputProfile profile;
   const Plan blank = MakePlan(profile, context.known, context.names);
   const std::atomic<bool> converting = false;
-  profile.Merge(Worker(blank, context, true, converting).Run(chunk, 0, chunk.size() > 1 ? -1 : kSlices).profile);
+  profile.Merge(Worker(blank, context, true, converting)
+                    .Run(chunk, 0, chunk.size() > 1 ? -1 : kSlices)
+                    .profile);
   return MakePlan(profile, context.known, context.names);
 }
 
-PassResult RunPass(Chunk first, Chunker& chunker, const Plan& plan, const PassOptions& options, const PassContext& context) {
+PassResult RunPass(Chunk first, Chunker& chunker, const Plan& plan, const PassOptions& options,
+                   const PassContext& context) {
   return Pass(plan, options, context).Run(std::move(first), chunker);
 }
 

@@ -49,8 +49,9 @@ struct PassOptions {
 // The plan that the start of `chunk` calls for.
 Plan GuessPlan(Chunk& chunk, const PassContext& context);
 
-// Takes `first` and then the rest of `chunker`. It converts under `plan` until the profile calls for
-// another, and from there on only profiles.
-PassResult RunPass(Chunk first, Chunker& chunker, const Plan& plan, const PassOptions& options, const PassContext& context);
+// Takes `first` and then the rest of `chunker`. It converts under `plan` until the profile calls
+// for another, and from there on only profiles.
+PassResult RunPass(Chunk first, Chunker& chunker, const Plan& plan, const PassOptions& options,
+                   const PassContext& context);
 
 }  // namespace bqhaul

@@ -330,7 +330,9 @@ bool CopyText(std::span<const Cell> cells, Column& out) {
     total += sizeof cell.size + cell.size;
     kinds |= KindBit(cell.kind);
   }
-  if ((kinds & (KindBit(CellKind::kObject) | KindBit(CellKind::kArray) | KindBit(CellKind::kWord))) != 0) return false;
+  if ((kinds &
+       (KindBit(CellKind::kObject) | KindBit(CellKind::kArray) | KindBit(CellKind::kWord))) != 0)
+    return false;
   std::uint8_t* __restrict valid = out.valid.Extend(cells.size());
   std::int64_t* __restrict words = out.words.Extend(cells.size());
   char* at = out.text.Room(total);
