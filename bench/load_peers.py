@@ -43,7 +43,7 @@ def with_dlt(source: str) -> None:
 
     GcpServiceAccountCredentials.to_native_credentials = lambda _: AnonymousCredentials()
     account = {"project_id": PROJECT, "private_key": "unused\n", "client_email": "unused@example.com"}
-    pipeline = dlt.pipeline("bench", ".", dlt.destinations.bigquery(account), dataset_name="d")
+    pipeline = dlt.pipeline("bench", destination=dlt.destinations.bigquery(account), dataset_name="d")
     batches = csv.open_csv(source, csv.ReadOptions(block_size=16 << 20))
     pipeline.run((batch for batch in batches), table_name="t", loader_file_format="parquet")
 

@@ -126,7 +126,8 @@ class Sink(ThreadingHTTPServer):
                 return self.jobs.get(job_id)
             case _, "queries", *job_id:
                 reference = {"projectId": path[0], "jobId": "".join(job_id) or "query", "location": "US"}
-                return {"jobComplete": True, "jobReference": reference, "totalRows": "0", "schema": {"fields": []}}
+                schema = {"fields": [{"name": "unused", "type": "STRING"}]}
+                return {"jobComplete": True, "jobReference": reference, "totalRows": "0", "schema": schema}
             case "GET", "datasets", dataset:
                 return {"datasetReference": {"projectId": path[0], "datasetId": dataset}, "location": "US"}
             case "POST", "datasets", _, "tables":
