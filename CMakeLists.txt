@@ -28,6 +28,8 @@ foreach(folder core spec values source conform encode warehouse bigquery local p
   add_subdirectory(src/${folder})
 endforeach()
 
+include(cmake/install.cmake)
+
 if(BQHAUL_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
