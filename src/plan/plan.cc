@@ -85,6 +85,11 @@ void PlanDefinition(const LoadSpec& spec, const Destination& destination, const 
     plan.result = ApplySettings(std::move(plan.result), spec.settings, plan.warnings);
     plan.prepared = old;
     plan.prepared.layout.clustering = ClusteringForCopy(old, plan.result);
+    if (old.partition_expiration_ms) {
+      // Under the old, shorter life, rows that are meant to stay would vanish as they arrive.
+      plan.prepared.partition_expiration_ms =
+          std::max(old.partition_expiration_ms, plan.result.partition_expiration_ms);
+    }
   } else {
     plan.prepared = plan.result;
     plan.warnings = UnappliedSettings(old, spec);

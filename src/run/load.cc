@@ -80,6 +80,10 @@ LoadReport DryRun(LoadSpec spec, Warehouse& warehouse, Monitor& monitor) {
   std::vector<std::string> steps;
   LoadReport report = LoadOnce(spec, *Rehearse(warehouse, steps), monitor);
   if (report.outcome == Outcome::kAlreadyLoaded) return report;
+  if (spec.road.via != Via::kUpload) {
+    monitor.Warn("the steps show staging filled by uploads, where --via would fill it its own way");
+    report.warnings = monitor.warnings();
+  }
   report.outcome = Outcome::kDryRun;
   report.steps = std::move(steps);
   report.job.reset();

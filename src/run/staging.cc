@@ -29,22 +29,8 @@ Staging::Staging(StagingPlan plan, Warehouse& warehouse, Monitor& monitor)
     : plan_(std::move(plan)), warehouse_(warehouse), monitor_(monitor) {}
 
 StagedTable Staging::UploadPart(const Part& part) const {
-  const std::string digest = DigestOf(fmt::format("{}\n{}\n{}\n{}", plan_.identity, part.index,
-                                                  Dump(TableToJson(plan_.pattern)), part.digest));
-  const TableRef ref = RefOf(std::string(kStagingPrefix) + digest);
-  const std::int64_t found = Create(ref);
-  if (found == part.rows) return {ref.table, part.rows, true};
-  if (found != 0) return LoadNewTable(LoadOf(part), part.rows);
-  try {
-    CheckRows(Load(LoadOf(part), ref), part.rows);
-  } catch (const Error& error) {
-    // WRITE_EMPTY fails if a racing run, or the job of one that was killed, got there first.
-    if (error.code != ErrorCode::kRefused) throw;
-    const std::optional<Table> table = warehouse_.GetTable(ref);
-    if (!table || table->rows != part.rows) throw;
-    return {ref.table, part.rows, true};
-  }
-  return {ref.table, part.rows};
+  return Fill(fmt::format("{} {}", part.index, part.digest), part.rows,
+              [&](const TableRef& ref) { CheckRows(Load(LoadOf(part), ref), part.rows); });
 }
 
 TableRef Staging::NewTable() const {
@@ -63,14 +49,17 @@ StagedTable Staging::LoadNewTable(LoadJob job, std::optional<std::int64_t> rows)
 }
 
 StagedTable Staging::Gather(std::span<const StagedTable> tables) const {
-  CopyJob copy{.destination = NewTable(), .kms_key = plan_.pattern.kms_key};
-  StagedTable gathered{copy.destination.table};
+  std::vector<TableRef> sources;
+  std::string names;
+  std::int64_t rows = 0;
   for (const StagedTable& table : tables) {
-    copy.sources.push_back(RefOf(table.name));
-    gathered.rows += table.rows;
+    sources.push_back(RefOf(table.name));
+    names += table.name;
+    rows += table.rows;
   }
-  Run(std::move(copy));
-  return gathered;
+  return Fill(names, rows, [&](const TableRef& ref) {
+    Run(CopyJob{sources, ref, WriteDisposition::kEmpty, plan_.pattern.kms_key});
+  });
 }
 
 JobStatus Staging::Run(JobAction action) const {
@@ -79,6 +68,26 @@ JobStatus Staging::Run(JobAction action) const {
 
 TableRef Staging::RefOf(const std::string& name) const {
   return {plan_.pattern.ref.project, plan_.pattern.ref.dataset, name};
+}
+
+StagedTable Staging::Fill(const std::string& content, std::int64_t rows,
+                          const std::function<void(const TableRef&)>& write) const {
+  const std::string digest = DigestOf(
+      fmt::format("{}\n{}\n{}", plan_.identity, Dump(TableToJson(plan_.pattern)), content));
+  TableRef ref = RefOf(std::string(kStagingPrefix) + digest);
+  const std::int64_t found = Create(ref);
+  if (found == rows) return {ref.table, rows, true};
+  if (found != 0) ref = NewTable();
+  try {
+    write(ref);
+  } catch (const Error& error) {
+    // WRITE_EMPTY fails if a racing run, or the job of one that was killed, got there first.
+    if (error.code != ErrorCode::kRefused) throw;
+    const std::optional<Table> table = warehouse_.GetTable(ref);
+    if (!table || table->rows != rows) throw;
+    return {ref.table, rows, true};
+  }
+  return {ref.table, rows};
 }
 
 std::int64_t Staging::Create(const TableRef& ref) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -49,7 +50,7 @@ class Staging {
   // The rest of `job` but its format and options is set here.
   StagedTable LoadNewTable(LoadJob job, std::optional<std::int64_t> rows) const;
 
-  // Copies the tables into a new one.
+  // Copies the tables into one that is named for them, unless their rows are there already.
   StagedTable Gather(std::span<const StagedTable> tables) const;
 
   // Runs any other job exactly once, with the load's location and labels. Throws if it fails.
@@ -59,6 +60,9 @@ class Staging {
   TableRef RefOf(const std::string& name) const;
 
  private:
+  // Writes the table that is named for `content`, unless it has its rows already.
+  StagedTable Fill(const std::string& content, std::int64_t rows,
+                   const std::function<void(const TableRef&)>& write) const;
   // Unless it is there already. Returns the rows that it holds.
   std::int64_t Create(const TableRef& ref) const;
   JobStatus Load(LoadJob job, const TableRef& ref) const;

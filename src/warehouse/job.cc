@@ -61,6 +61,7 @@ std::string Advice(const JobProblem& failure) {
     return "A load needs roles/bigquery.jobUser on the billed project and "
            "roles/bigquery.dataEditor on the dataset. `bqhaul check` names what is missing.";
   }
+  if (failure.reason == "duplicate") return "It has rows, and this load is only for an empty one.";
   if (failure.reason == "billingNotEnabled") {
     return "Turn billing on for the project, or name another with --project.";
   }

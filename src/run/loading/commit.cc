@@ -62,10 +62,9 @@ class Committer {
     } else {
       AdoptCommit(attempt_, commit_, *job, report_);
     }
-    for (const StagedTable& table : cargo_.tables) {
-      // The source of an overwrite is the restoration's to delete.
-      if (table.name != RestorationSource(*job)) cargo_.spent.push_back(table.name);
-    }
+    for (const StagedTable& table : cargo_.tables) cargo_.spent.push_back(table.name);
+    // The source of an overwrite is the restoration's to delete.
+    std::erase(cargo_.spent, RestorationSource(*job));
     DropStaging(attempt_, cargo_.spent);
   }
 
@@ -115,6 +114,7 @@ class Committer {
     JobAction action = MakeAction();
     wanted_ = PrepareTable(attempt_, cargo_, report_);
     report_.schema = wanted_.schema;
+    CheckKeyCollation();
     WarnOfExpiry();
     if (!Overwrites()) return commit_.Submit(action, spec_.job_labels, report_.input.digest);
 
@@ -211,6 +211,25 @@ class Committer {
     if (Overwrites())
       write = spec_.mode == kReplace ? WriteDisposition::kTruncate : WriteDisposition::kEmpty;
     return CopyJob{std::move(sources), ref_, write, plan.result.kms_key};
+  }
+
+  // A dataset's default collation reaches staging, where it would fold keys that the table keeps
+  // apart.
+  void CheckKeyCollation() const {
+    const auto is_text = [](const MergeKey& key) { return key.column.type == Type::kString; };
+    if (std::ranges::none_of(cargo_.plan.merge.keys, is_text)) return;
+    const std::optional<Table> staged = attempt_.warehouse.GetTable(Staged(cargo_.tables.front()));
+    for (const MergeKey& key : cargo_.plan.merge.keys) {
+      const Field* source = staged ? FindField(staged->schema, key.column.name) : nullptr;
+      if (source == nullptr ||
+          source->collation == FindField(wanted_.schema, key.column.name)->collation)
+        continue;
+      throw Error(ErrorCode::kRefused,
+                  fmt::format("key column {} has one collation in the table and another in staging",
+                              Quoted(key.column.name)),
+                  "Staging takes the dataset's default collation. Unset that, and load under a new "
+                  "run id.");
+    }
   }
 
   void WarnOfExpiry() {
