@@ -7,13 +7,15 @@ from pathlib import Path
 import pytest
 from support.command import Command
 
-pytest_plugins = ["support.emulators", "support.identity", "support.scripted"]
+pytest_plugins = ["support.emulators", "support.identity", "support.scripted", "support.warehouses"]
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
-def pytest_configure():
+def pytest_configure(config):
     """Keep every process that the tests start away from real credentials, proxies and metadata servers."""
+    if config.getoption("--live"):
+        return
     kept = ("BQHAUL_EXECUTABLE", "BQHAUL_DEPS")
     for name in list(os.environ):
         if name not in kept and (name.startswith(("BQHAUL_", "GOOGLE_")) or name.lower().endswith("_proxy")):

@@ -173,8 +173,10 @@ std::string Summarize(const LoadReport& report) {
 }
 
 std::string Summarize(const Table& table) {
-  std::string out = fmt::format("{}: {}, {}\n", Printable(Describe(table.ref)),
-                                Count(table.rows, "row"), DescribeSize(table.bytes));
+  // A local warehouse does not know a table's size.
+  std::string out =
+      fmt::format("{}: {}{}\n", Printable(Describe(table.ref)), Count(table.rows, "row"),
+                  table.bytes > 0 ? ", " + DescribeSize(table.bytes) : "");
   ListColumns(table.schema, 1, out);
   const auto line = [&](std::string_view name, const std::string& value) {
     if (!value.empty()) out += fmt::format("{}: {}\n", name, Printable(value));

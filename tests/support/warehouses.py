@@ -1,0 +1,60 @@
+"""The warehouses that one contract holds for: the local one, the emulator, and with --live a real project."""
+
+import re
+import shlex
+import uuid
+
+import pytest
+from support.command import Command
+
+
+def pytest_addoption(parser):
+    parser.addoption("--live", metavar="FLAGS", help="run the contract on the BigQuery that these flags connect to")
+
+
+def pytest_generate_tests(metafunc):
+    """`warehouse` is each kind in turn, and `bigquery` each that speaks GoogleSQL."""
+    live = metafunc.config.getoption("--live")
+    gap = metafunc.definition.get_closest_marker("emulator_gap")
+    emulator = pytest.param("emulator", marks=[pytest.mark.xfail(reason=f"emulator: {gap.args[0]}")] if gap else [])
+    for name, kinds in (("warehouse", ["local", emulator]), ("bigquery", [emulator])):
+        if name in metafunc.fixturenames:
+            metafunc.parametrize(name, ["live"] if live else kinds, indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    """With real credentials in reach, only the tests that are meant for them run."""
+    if config.getoption("--live"):
+        items[:] = [item for item in items if hasattr(item, "callspec") and "live" in item.callspec.params.values()]
+
+
+class LiveCommand(Command):
+    """Works in a dataset of its own, which tests call `d`."""
+
+    def __init__(self, folder, flags):
+        super().__init__(folder, flags)
+        self.dataset = f"bqhaul_test_{uuid.uuid4().hex}"
+
+    def words(self, *args):
+        return super().words(*(re.sub(r"(^| )d\.", rf"\g<1>{self.dataset}.", str(arg)) for arg in args))
+
+
+def _open(request, tmp_path):
+    if request.param != "live":
+        yield request.getfixturevalue("bqhaul" if request.param == "local" else "emulated")
+        return
+    command = LiveCommand(tmp_path, shlex.split(request.config.getoption("--live")))
+    command("load", "-", "d.first", "--format", "csv", "--create-dataset", stdin="id\n1\n")
+    yield command
+    command("query", f"DROP SCHEMA {command.dataset} CASCADE")
+
+
+@pytest.fixture
+def warehouse(request, tmp_path):
+    """The command, on a warehouse with the dataset `d`."""
+    yield from _open(request, tmp_path)
+
+
+@pytest.fixture
+def bigquery(request, tmp_path):
+    yield from _open(request, tmp_path)
