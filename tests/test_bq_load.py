@@ -1,10 +1,12 @@
 """`bqhaul bq load`, beside Google's own bq."""
 
+import fnmatch
 import shlex
 import subprocess
 
 import pytest
 from support.command import BAD_INPUT, DEPS, REFUSED, USAGE, Command
+from support.memory import MemoryBigQuery
 from support.scripted import ScriptedBigQuery
 
 KEY = "projects/p/locations/europe-west2/keyRings/r/cryptoKeys/k"
@@ -36,11 +38,19 @@ DEFAULTS = {
     "quote": '"',
     "encoding": "UTF-8",
     "maxBadRecords": 0,
-    "decimalTargetTypes": ["NUMERIC"],
 }
 # These say where the rows go, which for us is staging. The table that results is compared instead.
 OF_THE_TABLE = {"destinationTable", "createDisposition", "writeDisposition", "schema", "clustering"}
 OF_THE_TABLE |= {"timePartitioning", "rangePartitioning", "destinationEncryptionConfiguration"}
+
+
+FOUND = [{"name": "id", "type": "INTEGER"}]
+
+
+class OneRowFromAnyFile(MemoryBigQuery):
+    def _load(self, load, location, data):
+        load = {"schema": {"fields": FOUND}} | load | {"sourceFormat": "NEWLINE_DELIMITED_JSON"}
+        return super()._load(load, location, b'{"id": 1}')
 
 
 def run_googles_bq(server, words, folder):
@@ -56,11 +66,14 @@ def run_googles_bq(server, words, folder):
     return server.jobs[0]
 
 
-def reading_of(load):
+def reading_of(load, objects):
     """The options that decide how files are read, in one spelling."""
     names = {"reference_file_schema_uri": "referenceFileSchemaUri", "enum_as_string": "enumAsString"}
     names |= {"enable_list_inference": "enableListInference"}
-    load = load | load.get("parquetOptions", {})
+    load = {name: value for name, value in (load | load.get("parquetOptions", {})).items() if value is not None}
+    # We name each object that a wildcard matches.
+    load["sourceUris"] = [uri for pattern in load["sourceUris"] for uri in fnmatch.filter(objects, pattern)]
+    load.setdefault("decimalTargetTypes", ["NUMERIC", "STRING"] if load.get("sourceFormat") == "ORC" else ["NUMERIC"])
     options = {names.get(name, name): value for name, value in load.items() if name not in OF_THE_TABLE}
     options.pop("parquetOptions", None)
     if marker := options.pop("nullMarker", None):
@@ -79,8 +92,9 @@ def fields_of(schema):
 
 @pytest.mark.parametrize("line", LINES)
 def test_the_options_and_the_table_agree_with_googles_bq(line, fake, bucket, tmp_path):
-    for name in ("a.csv", "b.csv", "a.json", "a.avro", "a.orc", "a.export_metadata", "hive/k=1/a.parquet"):
-        bucket.put(name, "unread")
+    names = ("a.csv", "b.csv", "a.json", "a.avro", "a.orc", "a.export_metadata", "hive/k=1/a.parquet")
+    objects = [bucket.put(name, "unread") for name in names]
+    fake.backend = OneRowFromAnyFile(fake.project)
     (tmp_path / "schema.json").write_text(SCHEMA)
     words = shlex.split(line.replace("{in}", bucket.uri))
     with ScriptedBigQuery() as recorder:
@@ -90,11 +104,11 @@ def test_the_options_and_the_table_agree_with_googles_bq(line, fake, bucket, tmp
 
     Command(tmp_path)("bq", *words, *fake.flags(), "--gcs-endpoint", bucket.url, env={"HOME": str(tmp_path)})
     ours, commit = fake.jobs[0]["configuration"]["load"], fake.jobs[-1]
-    assert reading_of(ours) == reading_of(theirs)
+    assert reading_of(ours, objects) == reading_of(theirs, objects)
 
     table = fake.backend.table("d.t").resource
     assert table["tableReference"] == theirs["destinationTable"]
-    assert fields_of(table["schema"]["fields"]) == fields_of(theirs.get("schema", {}).get("fields", []))
+    assert fields_of(table["schema"]["fields"]) == fields_of(theirs.get("schema", {}).get("fields", FOUND))
     assert table.get("encryptionConfiguration") == theirs.get("destinationEncryptionConfiguration")
     assert table.get("clustering") == theirs.get("clustering")
     assert table.get("requirePartitionFilter") == theirs.get("timePartitioning", {}).pop("requirePartitionFilter", None)

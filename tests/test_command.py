@@ -98,7 +98,7 @@ def is_commit(request):
     return "copy" in request.json.get("configuration", {})
 
 
-def test_a_signal_during_the_commit_waits_for_its_outcome(fake, tmp_path):
+def test_a_signal_during_the_commit_says_that_its_outcome_is_unknown(fake, tmp_path):
     arrived, signalled = threading.Event(), threading.Event()
 
     def hold(request):
@@ -111,8 +111,8 @@ def test_a_signal_during_the_commit_waits_for_its_outcome(fake, tmp_path):
     with subprocess.Popen(bqhaul.words("load", bqhaul.write("a.csv", "id\n1\n"), "d.t"), cwd=tmp_path) as process:
         assert arrived.wait(60)
         process.terminate()
+        assert process.wait(60) == OUTCOME_UNKNOWN
         signalled.set()
-    assert (process.returncode, fake.backend.rows("d.t")) == (0, [{"id": 1}])
 
 
 def test_an_unknown_outcome_prints_the_command_that_settles_it(fake, tmp_path):
@@ -126,6 +126,6 @@ def test_an_unknown_outcome_prints_the_command_that_settles_it(fake, tmp_path):
     bqhaul.write("my file.csv", "id\n1\n")
     error = bqhaul("load", "my file.csv", "d.t", "--retry-for", "1s", status=OUTCOME_UNKNOWN).stderr
     fake.clear_faults()
-    line = error.split("To settle it: bqhaul")[1]
+    line = error.split("That is: bqhaul")[1]
     subprocess.run(["bash", "-c", f'"$0" {line}', *bqhaul.words()], cwd=tmp_path, check=True)
     assert fake.backend.rows("d.t") == [{"id": 1}]

@@ -174,11 +174,10 @@ out:
     assert bqhaul.rows("d.e_2025") == [{"id": 1, "site": {"floor": 2}, "when": "1970-01-02T00:00:00Z"}]
 
 
-def test_embulk_stages_in_its_bucket(days, emulated, bucket):
-    result = embulk(days, CSV_IN + f"  gcs_bucket: {bucket.name}\n", *emulated.connection, "--dry-run")
-    assert bucket.uri in result.stdout
-    embulk(days, CSV_IN + f"  gcs_bucket: {bucket.name}\n", *emulated.connection)
-    assert len(emulated.rows("d.t")) == 2
+def test_embulk_stages_in_its_bucket(days, relay, bucket):
+    embulk(days, CSV_IN + f"  gcs_bucket: {bucket.name}\n", *relay.flags())
+    assert relay.jobs[0]["configuration"]["load"]["sourceUris"][0].startswith(bucket.uri)
+    assert len(relay.command(days.folder).rows("d.t")) == 2
 
 
 def test_embulk_uses_its_key_file(days, fake):

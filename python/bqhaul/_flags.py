@@ -1,6 +1,8 @@
 """Keywords as flags. The executable checks them, so their names are known in one place."""
 
+import base64
 import datetime
+import decimal
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -54,9 +56,6 @@ def schema_text(schema: Any) -> str | None:
 
 def parameter(name: str, value: Any) -> str:
     """The value of --param, with the type that the Python value has."""
-    import base64
-    import decimal
-
     if isinstance(value, datetime.datetime):
         return f"{name}:{'DATETIME' if value.utcoffset() is None else 'TIMESTAMP'}:{value.isoformat()}"
     if isinstance(value, bytes):

@@ -133,7 +133,7 @@ class Process:
         raise self.error
 
     def stop(self) -> None:
-        """The executable ends at once, unless its commit is under way: then it waits to learn the outcome."""
+        """The executable ends promptly, and its error says whether a commit was under way."""
         self._child.terminate()
         if self._child.stdout:
             self._child.stdout.close()
@@ -153,7 +153,7 @@ class Process:
 def skip_ours() -> int:
     """The `stacklevel` that lays a warning at the caller's line."""
     folder = os.path.dirname(__file__) + os.sep
-    frames = [frame.f_code.co_filename for frame, _ in traceback.walk_stack(None)]
+    frames = [frame.filename for frame in reversed(traceback.extract_stack()[:-1])]
     return next((level for level, name in enumerate(frames, 1) if not name.startswith(folder)), 1)
 
 

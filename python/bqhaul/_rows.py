@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import datetime
 import os
 import sys
 import weakref
@@ -46,6 +47,12 @@ def _converting(column: str) -> Iterator[None]:
         raise InputError(str(problem), hint, Position(column=column)) from problem
 
 
+def _sort_of_time(value: Any) -> tuple[bool, ...]:
+    """pyarrow would drop a time of day among dates, and take a time with no zone as UTC among those with one."""
+    kinds = (datetime.date, datetime.datetime, datetime.time, datetime.timedelta)
+    return (*(isinstance(value, kind) for kind in kinds), getattr(value, "tzinfo", None) is None)
+
+
 def _from_pandas(frame: Any) -> tuple[pyarrow.Schema, Iterator[pyarrow.RecordBatch]]:
     """A slice at a time, since pandas' own stream copies the whole frame first. A named index makes columns."""
     import pyarrow
@@ -69,9 +76,11 @@ def _from_pandas(frame: Any) -> tuple[pyarrow.Schema, Iterator[pyarrow.RecordBat
     def type_of(name: str, column: Any) -> Any:
         if column.dtype != object:
             return convert(name, column.iloc[:0], None).type
-        # Inference stops at the first text, so a slice at a time would settle on a type too soon.
+        # The whole column decides, or a slice of nothing but None would have no type.
         with _converting(name):
             kind = pyarrow.infer_type(column.to_numpy(), from_pandas=True)
+            if pyarrow.types.is_temporal(kind) and len(set(map(_sort_of_time, column.dropna()))) > 1:
+                raise pyarrow.ArrowInvalid("it mixes dates, times with a zone, times without one, or other values")
             return pyarrow.large_string() if kind == pyarrow.string() else kind
 
     schema = pyarrow.schema([(name, type_of(name, column)) for name, column in columns])

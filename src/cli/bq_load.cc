@@ -153,9 +153,10 @@ class Translation {
       PassSwitch("parquet_enum_as_string", "parquet-enum-as-string");
       if (by_server_) PassSwitch("parquet_enable_list_inference", "parquet-list-inference");
     }
-    if (!is_text_) {
-      for (const std::string& type : line_.All("decimal_target_types"))
-        Set("decimal-target-types", type);
+    if (!is_text_ && format_ != "datastore-backup") {
+      const std::string types = Join(line_.All("decimal_target_types"), ",");
+      const char* usual = format_ == "orc" ? "NUMERIC,STRING" : "NUMERIC";
+      Set("decimal-target-types", types.empty() ? usual : types);
     }
     Pass("projection_fields", "projection-fields");
     Pass("reference_file_schema_uri", "reference-schema");
@@ -174,6 +175,7 @@ class Translation {
     const bool says_header = settings_.Has("skip-leading-rows") || line_.ours.Has("header");
     if (!detects_ && !says_header) Set("skip-leading-rows", "0");
     Set("match-by", line_.Last("source_column_match").value_or(detects_ ? "name" : "position"));
+    if (line_.Last("source_column_match") && settings_.Text("match-by") == "name") Set("header");
     Pass("encoding", "encoding");
     PassSwitch("allow_jagged_rows", "allow-jagged-rows");
     // Our own parser always takes both, and never drops a character unasked.

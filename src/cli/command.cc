@@ -105,7 +105,7 @@ int RunLoads(std::vector<Invocation> loads, Words line, const Console& console) 
                                   loads.size());
       }
       if (error.code == ErrorCode::kOutcomeUnknown) {
-        error.hint += fmt::format("\nTo settle it: {}", ShellLine(again));
+        error.hint += fmt::format("\nThat is: {}", ShellLine(again));
       } else if (done > 0 && !run_id.empty()) {
         error.hint += fmt::format("\nTo go on without repeating any: {}", ShellLine(again));
       }

@@ -118,6 +118,11 @@ class Decoder {
         }
       }
       if (tokenizer_.needs_unquoting()) UnquoteColumn(index);
+      for (std::size_t row = 0; !csv_.empty_is_null && row < kept_.size(); ++row) {
+        if (index >= kept_[row].fields) continue;
+        const std::string_view field = tokenizer_.Field(kept_[row], index);
+        if (field.empty()) cells[row] = Cell::Of(CellKind::kQuoted, field);
+      }
       if (!csv_.preserve_control_characters) {
         for (Cell& cell : cells) DropControlCharacters(cell);
       }
