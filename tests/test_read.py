@@ -301,6 +301,17 @@ def test_columns_of_one_name_are_told_apart(reader):
     assert rows_of(reader, "query", "SELECT 1 AS a, 2 AS a, 3 AS A") == [{"a": 1, "a_1": 2, "A_2": 3}]
 
 
+def test_a_type_that_bigquery_lacks_is_refused_and_not_garbled(reader):
+    assert "Cast it" in reader("query", "SELECT ['10:00:00+01'::TIMETZ] AS t", status=REFUSED).stderr
+
+
+def test_nested_booleans_and_long_intervals_leave_duckdb_unchanged(reader):
+    sql = "SELECT false AS a, [true, false] AS b, {'x': false, 'n': 2::TINYINT} AS c, to_hours(87840000) AS i"
+    assert rows_of(reader, "query", sql) == [
+        {"a": False, "b": [True, False], "c": {"x": False, "n": 2}, "i": "0-0 0 87840000:0:0"}
+    ]
+
+
 def test_a_dry_run_changes_nothing_and_a_statement_says_what_it_changed(bqhaul):
     bqhaul("load", bqhaul.write("a.csv", "id\n1\n2\n3\n"), "d.t")
     assert "is valid" in bqhaul("query", "DELETE FROM d.t", "--dry-run").stdout

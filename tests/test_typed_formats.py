@@ -4,7 +4,6 @@ import datetime
 import gzip
 import io
 import json
-import resource
 import subprocess
 import uuid
 import zlib
@@ -377,9 +376,6 @@ LIMITS = {
 def test_input_past_a_limit_is_refused_within_a_gigabyte(bqhaul, name):
     make, message = LIMITS[name]
     words = bqhaul.words("convert", bqhaul.write(name, make()), "out.parquet", "--threads", 2)
-
-    def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (10**9, 10**9))
-
-    result = subprocess.run(words, cwd=bqhaul.folder, capture_output=True, text=True, preexec_fn=cap, check=False)
+    capped = ["bash", "-c", 'ulimit -d 1000000 && exec "$@"', "bash", *words]
+    result = subprocess.run(capped, cwd=bqhaul.folder, capture_output=True, text=True, check=False)
     assert (result.returncode, message in result.stderr) == (BAD_INPUT, True), result.stderr

@@ -16,6 +16,11 @@ bool HasRepetition(const Path& path) {
                              [](const FoldStep& step) { return step.repetition.has_value(); });
 }
 
+// Such a record cannot be NULL, so flat columns that all are mean one with no values.
+bool IsRequiredRecord(const KnownColumn& column) {
+  return column.field.type == Type::kRecord && column.field.mode == Mode::kRequired;
+}
+
 // Takes "_12" off the front of `rest`.
 std::optional<std::int64_t> TakeRepetition(std::string_view& rest) {
   if (rest.size() < 2 || !IsDigit(rest[1])) return std::nullopt;
@@ -94,7 +99,7 @@ void Folder::Fold(const std::vector<RawColumn>& flat, std::size_t rows, RawColum
   arena_.Clear();
   out = {};
   for (std::size_t row = 0; row < rows; ++row) {
-    if (!HasValue(top_, row)) continue;
+    if (!HasValue(top_, row) && !IsRequiredRecord(*top_.column)) continue;
     PadWithNulls(out, row);
     Emit(top_, row, out);
   }
@@ -129,7 +134,7 @@ void Folder::Emit(const Node& node, std::size_t row, RawColumn& out) {
     out.element_ends.Add(static_cast<std::uint32_t>(out.elements[0].cells.size()));
   }
   for (const Node& member : node.members) {
-    if (!HasValue(member, row)) continue;
+    if (!HasValue(member, row) && !IsRequiredRecord(*member.column)) continue;
     const std::string& name = member.column->field.name;
     const auto found = std::ranges::find(out.members, name, &RawColumn::name);
     RawColumn& column = found != out.members.end() ? *found : out.members.emplace_back(name);

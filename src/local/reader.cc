@@ -2,6 +2,7 @@
 
 #include <arrow/c/abi.h>
 #include <arrow/c/bridge.h>
+#include <arrow/extension/opaque.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 #include <fmt/format.h>
@@ -12,6 +13,7 @@
 #include <mutex>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <span>
 
 #include "core/text.h"
 #include "local/database.h"
@@ -40,16 +42,70 @@ std::shared_ptr<arrow::Schema> WithDistinctNames(const arrow::Schema& schema) {
   return OrRefuse(schema.WithNames(names));
 }
 
+// Types of DuckDB's own, such as TIMETZ and BIT, arrive as the bytes of its storage.
+void RefuseOpaque(const arrow::Field& column, const arrow::DataType& type) {
+  for (const auto& child : type.fields()) RefuseOpaque(column, *child->type());
+  const auto* opaque = dynamic_cast<const arrow::extension::OpaqueType*>(&type);
+  if (opaque == nullptr || opaque->type_name() == "hugeint") return;
+  throw Error(ErrorCode::kRefused,
+              fmt::format("column {} has DuckDB's type {}, which BigQuery lacks",
+                          Printable(column.name()), Printable(opaque->type_name())),
+              "Cast it to VARCHAR in the query.");
+}
+
+// Inside lists and structs DuckDB 1.5 declares a boolean as a marked byte, but writes it as a bit.
+void DeclareBooleansAsBits(ArrowSchema& parent) {
+  for (ArrowSchema* child : std::span(parent.children, parent.n_children)) {
+    if (child->format == std::string_view("c") && child->metadata != nullptr) {
+      child->format = "b";
+      child->metadata = nullptr;
+    }
+    DeclareBooleansAsBits(*child);
+  }
+}
+
+// The batches of one result.
+struct DuckStream : ArrowArrayStream {
+  DuckStream() : ArrowArrayStream{} {}
+  DuckStream(const DuckStream&) = delete;
+  DuckStream& operator=(const DuckStream&) = delete;
+  ~DuckStream() {
+    if (release != nullptr) release(this);
+  }
+
+  std::shared_ptr<arrow::Schema> Columns() {
+    ArrowSchema columns{};
+    Require(get_schema(this, &columns));
+    for (ArrowSchema* column : std::span(columns.children, columns.n_children)) {
+      DeclareBooleansAsBits(*column);
+    }
+    return OrRefuse(arrow::ImportSchema(&columns));
+  }
+
+  // Null after the last.
+  std::shared_ptr<arrow::RecordBatch> Next(const std::shared_ptr<arrow::Schema>& columns) {
+    ArrowArray rows{};
+    Require(get_next(this, &rows));
+    return rows.release == nullptr ? nullptr : OrRefuse(arrow::ImportRecordBatch(&rows, columns));
+  }
+
+  void Require(int code) {
+    if (code == 0) return;
+    const char* message = get_last_error(this);
+    throw Error(ErrorCode::kRefused,
+                "DuckDB: " + Printable(message ? message : "the query failed"));
+  }
+};
+
 // A statement that is running, and its rows.
 class Result : public RowStream {
  public:
   Result(LocalDatabase& database, const std::string& sql) : connection_(database) {
     // Otherwise JSON, UUID and the 128-bit integers of sums could not be told from their storage.
     connection_.Execute("SET arrow_lossless_conversion = true");
-    ArrowArrayStream stream{};
-    connection_.QueryArrow(sql, &stream);
-    batches_ = OrRefuse(arrow::ImportRecordBatchReader(&stream));
-    sent_ = WithDistinctNames(*batches_->schema());
+    connection_.QueryArrow(sql, &batches_);
+    sent_ = WithDistinctNames(*batches_.Columns());
+    for (const auto& column : sent_->fields()) RefuseOpaque(*column, *column->type());
   }
 
   Schema schema() const { return DescribeArrow(*sent_).schema.declared(); }
@@ -57,7 +113,7 @@ class Result : public RowStream {
   void ReadAs(const Schema& schema) { converter_ = std::make_shared<ArrowToBatch>(*sent_, schema); }
 
   std::optional<Block> Next() override {
-    const std::shared_ptr<arrow::RecordBatch> rows = OrRefuse(batches_->Next());
+    const std::shared_ptr<arrow::RecordBatch> rows = batches_.Next(sent_);
     if (rows == nullptr) return std::nullopt;
     return Block{rows->num_rows(), DecodedSize(*rows),
                  [rows, converter = converter_](Batch& batch, const auto& take) {
@@ -78,7 +134,7 @@ class Result : public RowStream {
 
  private:
   LocalConnection connection_;
-  std::shared_ptr<arrow::RecordBatchReader> batches_;
+  DuckStream batches_;
   std::shared_ptr<arrow::Schema> sent_;
   std::shared_ptr<const ArrowToBatch> converter_;
 };

@@ -118,10 +118,20 @@ void AddRows(const RawColumn& raw, const Field& field, Column& column) {
   column.list_ends = raw.element_ends;
 }
 
+void MarkIntervals(std::vector<ArrowNode>& nodes) {
+  for (ArrowNode& node : nodes) {
+    if (node.scalar == Type::kInterval && node.meaning == Meaning::kPlain) {
+      node.meaning = Meaning::kMicroInterval;
+    }
+    MarkIntervals(node.children);
+  }
+}
+
 }  // namespace
 
 ArrowToBatch::ArrowToBatch(const arrow::Schema& from, Schema schema)
     : columns_(DescribeArrow(from)), schema_(std::move(schema)) {
+  MarkIntervals(columns_.nodes);
   const Schema& sent = columns_.schema.declared();
   for (std::size_t i = 0; i < schema_.size(); ++i) {
     const Field& field = schema_[i];

@@ -24,6 +24,14 @@ struct MonthsDaysNanos {
   std::int64_t nanos;
 };
 
+// Undoes a multiplication by 1000 = 8 * 125 that may have overflowed. The odd factor has an inverse
+// modulo 2^64, and the 8 costs three high bits, which no INTERVAL of BigQuery's needs.
+std::int64_t UnwrapMicros(std::int64_t nanos) {
+  constexpr std::uint64_t kInverse = 0x1cac'0831'26e9'78d5;
+  static_assert(kInverse * 125 == 1);
+  return static_cast<std::int64_t>(static_cast<std::uint64_t>(nanos) * kInverse) >> 3;
+}
+
 struct View {
   std::int32_t size;
   std::int32_t prefix;
@@ -174,7 +182,9 @@ class Leaf {
         });
       case Id::INTERVAL_MONTH_DAY_NANO:
         return Each<MonthsDaysNanos>([&](auto value) {
-          return IntervalCell(value.months, value.days, value.nanos, arena_);
+          const bool wraps = node_.meaning == Meaning::kMicroInterval;
+          const __int128 nanos = wraps ? __int128{UnwrapMicros(value.nanos)} * 1000 : value.nanos;
+          return IntervalCell(value.months, value.days, nanos, arena_);
         });
       default:
         return false;

@@ -28,6 +28,8 @@ enum class Meaning : std::uint8_t {
   // Parquet's INT96, in microseconds. Behind them the buffer has the same values in nanoseconds,
   // wrapped around where they overflow.
   kInt96,
+  // A warehouse's interval: whole microseconds, whose nanoseconds wrap around past 292 years.
+  kMicroInterval,
 };
 
 struct ArrowOptions {
