@@ -134,7 +134,9 @@ class LayoutFinder {
     for (std::size_t i = 1; i < rows[0].fields; ++i) {
       if (!Trim(Value(rows[0], i)).empty()) return false;
     }
-    return !expected_.is_known(std::string(Value(rows[0], 0)));
+    const ValueProfile first = Profile(rows[0], 0);
+    const bool is_text = (first.fits & fits::kNumbers) == 0 && !first.Saw(seen::kFinite);
+    return (is_text || rows[0].fields == 1) && !expected_.is_known(std::string(Value(rows[0], 0)));
   }
 
   bool ReadsAsData(Records rows) {
@@ -209,6 +211,11 @@ class LayoutFinder {
     RequireFewFields(header);
     for (std::size_t i = 0; i < header.fields; ++i) layout_.names.emplace_back(Value(header, i));
     layout_.needed_fields = FieldsBeforeTrailingDelimiters(header);
+    const auto spaced = [](const std::string& name) { return name.starts_with(' '); };
+    if (header.fields > 1 && std::ranges::all_of(std::span(layout_.names).subspan(1), spaced)) {
+      monitor_.Warn(fmt::format("{}: a space follows each delimiter, and text keeps it; to drop it, give --delimiter '{} '",
+                                Printable(sample_.file), Printable(layout_.dialect.delimiter)));
+    }
   }
 
   void NameByPosition(const Record& first) {

@@ -1,0 +1,170 @@
+"""Types and spellings: inferred from a whole column, or given."""
+
+from datetime import date, datetime, time, timezone
+from decimal import Decimal
+
+import pytest
+from support.command import USAGE
+from support.converting import convert, refusal
+
+MARCH_31 = date(2024, 3, 31)
+
+
+def column(*cells, delimiter="\t"):
+    quoted = ('"' + cell.replace('"', '""') + '"' for cell in cells)
+    return f"k{delimiter}v\n" + "".join(f"x{delimiter}{cell}\n" for cell in quoted)
+
+
+def utc(*parts):
+    return datetime(*parts, tzinfo=timezone.utc)
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "first"),
+    [
+        (["1,234.5", "2"], "FLOAT64", 1234.5),
+        (["1.234,5", "2"], "FLOAT64", 1234.5),
+        (["1\u00a0234,5", "0,25"], "FLOAT64", 1234.5),
+        (["1,234,567", "1,250"], "INT64", 1234567),
+        (["1.250", "2.500"], "FLOAT64", 1.25),
+        (["-1.5", "NaN", "Infinity"], "FLOAT64", -1.5),
+        (["0.1234567890123456789"], "BIGNUMERIC", Decimal("0.1234567890123456789")),
+        (["NaN"], "STRING", "NaN"),
+        (["$5", "6"], "STRING", "$5"),
+        (["1.234.567"], "STRING", "1.234.567"),
+        (["2024/03/31"], "DATE", MARCH_31),
+        (["31-Mar-2024"], "DATE", MARCH_31),
+        (["31 March 2024"], "DATE", MARCH_31),
+        (["Mar 31, 2024"], "DATE", MARCH_31),
+        (["3/31/2024 1:05 PM", "4/1/2024"], "DATETIME", datetime(2024, 3, 31, 13, 5)),
+        (["31.03.2024 10:00:00 UTC"], "TIMESTAMP", utc(2024, 3, 31, 10)),
+        (["1:30 pm", "10:00:00"], "TIME", time(13, 30)),
+        (["2024-02-30"], "STRING", "2024-02-30"),
+        (["31/03/24"], "STRING", "31/03/24"),
+        (["31/03/2024", "3/31/2024"], "STRING", "31/03/2024"),
+    ],
+)
+def test_the_whole_column_settles_type_and_spelling(bqhaul, cells, kind, first):
+    result = convert(bqhaul, column(*cells))
+    assert (result.types["v"], result.column("v")[0]) == (kind, first)
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "advice"),
+    [
+        (column("1,250", "3,500"), "STRING", "--decimal-separator"),
+        (column("1.250", delimiter=";"), "STRING", "--decimal-separator"),
+        ("w\tv\n1,5\t1.250\n", "STRING", "--decimal-separator"),
+        (column("1,5", delimiter=","), "STRING", "--decimal-separator"),
+        (column("04/03/2024"), "STRING", "--date-format"),
+        (column("10:00:00.1234567"), "STRING", "--round"),
+        (column("2024-03-01 10:00:00Z", "2024-03-01 10:00:00"), "STRING", "--datetimes-as"),
+        (column("1,234,567"), "INT64", "lists"),
+        (column("1.1", "1.10"), "FLOAT64", "versions"),
+        (column("1", "2", "3", "N/A"), "STRING", 'a.csv, line 5, column v: "N/A"'),
+    ],
+)
+def test_a_doubt_is_warned_of(bqhaul, text, kind, advice):
+    result = convert(bqhaul, text)
+    assert result.types["v"] == kind and advice in result.warnings
+
+
+def test_each_file_has_its_spelling_and_an_ambiguous_one_follows_the_others(bqhaul):
+    files = {"a.csv": column("3/31/2024"), "b.csv": column("4/3/2024"), "c.csv": column("31.03.2024")}
+    assert convert(bqhaul, {"a.csv": files["a.csv"], "b.csv": files["b.csv"]}).column("v")[1] == date(2024, 4, 3)
+    assert convert(bqhaul, files).column("v") == [MARCH_31, date(2024, 4, 3), MARCH_31]
+    assert convert(bqhaul, files | {"c.csv": column("31/03/2024")}).types["v"] == "STRING"
+    assert convert(bqhaul, {"a.csv": column("1,5"), "b.csv": column("2.5")}).column("v") == [1.5, 2.5]
+
+
+@pytest.mark.parametrize(
+    ("cell", "flags", "expected"),
+    [
+        ("20240331", ["--date-format", "%Y%m%d"], MARCH_31),
+        ("31/03/24", ["--column-format", "v=%d/%m/%y"], MARCH_31),
+        ("1.250", ["--decimal-separator", ","], 1250),
+        ("2024-03-31", ["--type", "v=DATE", "--date-format", "%d/%m/%Y"], MARCH_31),
+        ("86400", ["--type", "v=TIMESTAMP", "--timestamp-format", "%s"], utc(1970, 1, 2)),
+        ("86400", ["--timestamp-format", "%s"], 86400),
+        ("1e3", ["--type", "v=INT64"], 1000),
+        ("aGk=", ["--type", "v=BYTES"], b"hi"),
+        (' {"a": [1, 2]} ', ["--type", "v=JSON"], '{"a":[1,2]}'),
+        ("P1Y2M", ["--type", "v=INTERVAL"], "1-2 0 0:0:0"),
+        ("[2024-01-01,NULL)", ["--type", "v=RANGE<DATE>"], "[2024-01-01, UNBOUNDED)"),
+        ("1.005", ["--type", "v=NUMERIC(5,2)", "--round"], Decimal("1.01")),
+        ("23:00:00.9999996", ["--round"], time(23, 0, 1)),
+        ("2024-10-27 02:30", ["--datetimes-as", "timestamp", "--time-zone", "Europe/Paris"], utc(2024, 10, 27, 0, 30)),
+        ("2024-03-01T23:00Z", ["--type", "v=DATETIME", "--column-time-zone", "v=+09:00"], datetime(2024, 3, 2, 8)),
+        (
+            "2024-03-01T23:00:00Z",
+            ["--type", "v=STRING", "--column-format", "v=%d %b, %H h", "--column-time-zone", "v=Asia/Tokyo"],
+            "02 Mar, 08 h",
+        ),
+    ],
+)
+def test_options_say_how_a_value_is_read(bqhaul, cell, flags, expected):
+    assert convert(bqhaul, column(cell), *flags).column("v") == [expected]
+
+
+@pytest.mark.parametrize(
+    ("cell", "kind", "said"),
+    [
+        ("9223372036854775808", "INT64", "out of INT64's range"),
+        ("1e999", "FLOAT64", "out of FLOAT64's range"),
+        ("1000", "NUMERIC(5,2)", "out of NUMERIC(5, 2)'s range"),
+        ("NaN", "NUMERIC", "is not a NUMERIC"),
+        ("maybe", "BOOL", "is not a BOOL"),
+        ("größer", "STRING(5)", "too long"),
+        ("not base64", "BYTES", "base64"),
+        ("plain", "JSON", "not valid JSON"),
+        ("Paris", "GEOGRAPHY", "WKT"),
+        ("24:00:00", "TIME", "is not a TIME"),
+        ("2024-03-31 02:30:00", "TIMESTAMP", "skipped"),
+        ("[2024-02-01, 2024-01-01)", "RANGE<DATE>", "is not a RANGE<DATE>"),
+    ],
+)
+def test_a_value_that_does_not_fit_is_named(bqhaul, cell, kind, said):
+    message = refusal(bqhaul, column(cell), "--type", f"v={kind}", "--time-zone", "Europe/Paris")
+    assert f'a.csv, line 2, column v: "{cell}"' in message and said in message
+
+
+def test_a_typed_column_keeps_to_its_first_spelling(bqhaul):
+    assert "line 3" in refusal(bqhaul, column("31/03/2024", "3/31/2024"), "--type", "v=DATE")
+    assert "line 3" in refusal(bqhaul, column("1.5", "2,5"), "--type", "v=FLOAT64")
+
+
+def test_what_is_lost_on_the_way_is_counted(bqhaul):
+    result = convert(bqhaul, column("007", "0.12345678901234567891", "1"), "--type", "v=FLOAT64")
+    assert "1 value lost padding zeros" in result.warnings and "1 value lost digits" in result.warnings
+    assert convert(bqhaul, column("1.26", "1.2"), "--type", "v=NUMERIC(3,1)", "--round").report["rounded_values"] == 1
+
+
+def test_names_are_mended_and_reported(bqhaul):
+    result = convert(bqhaul, f"Größe (cm),_PARTITIONTIME,a b,a_b,हिंदी,{'x' * 301}\n1,2,3,4,5,6\n")
+    assert list(result.types) == ["Größe_cm", "c_PARTITIONTIME", "a_b_2", "a_b", "हिंदी", "x" * 300]
+    assert {"from": "a b", "to": "a_b_2"} in result.report["renames"]
+    assert list(convert(bqhaul, "Größe,b\nx,1\n", "--column-names", "ascii").types) == ["Gr_e", "b"]
+    assert '"a b"' in refusal(bqhaul, "a b,c\nx,1\n", "--column-names", "strict")
+
+
+def test_renames_come_before_the_other_options(bqhaul):
+    result = convert(bqhaul, "a,b\n007,x\n", "--rename", "a=b", "--rename", "b=a", "--type", "b=INT64")
+    assert result.rows == [{"b": 7, "a": "x"}]
+    result = convert(bqhaul, {"a.ndjson": '{"r":{"old":1}}'}, "--rename", "r.old=new", "--type", "r.new=STRING")
+    assert result.rows == [{"r": {"new": "1"}}]
+
+
+@pytest.mark.parametrize("flags", [["--type", "typo=INT64"], ["--rename", "typo=b"]])
+def test_an_option_for_a_column_that_is_not_there_is_an_error(bqhaul, flags):
+    assert "typo" in refusal(bqhaul, "a,c\nx,1\n", *flags, status=USAGE)
+
+
+def test_a_schema_gives_order_and_absent_columns(bqhaul):
+    result = convert(bqhaul, "C,a,x\n1,2,3\n", "--schema", "a:INT64,b:DATE,c:STRING", "--ignore-unknown-values")
+    assert [list(row.items()) for row in result.rows] == [[("a", 2), ("b", None), ("c", "1")]]
+    assert "x is unknown" in result.warnings
+
+
+@pytest.mark.parametrize("flags", [["--no-nulls"], ["--column-mode", "b=required"]])
+def test_nulls_can_be_forbidden(bqhaul, flags):
+    assert "line 3, column b" in refusal(bqhaul, "a,b\nx,1\ny,\n", *flags)
