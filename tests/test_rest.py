@@ -3,12 +3,9 @@
 import json
 import random
 import re
-import subprocess
 
 import pytest
-from support.command import OUTCOME_UNKNOWN, REFUSED, ROOT, TRY_AGAIN, USAGE, Command
-from support.emulators import EMULATOR_PYTHON
-from support.every_type import TRAVEL_AS_NDJSON, load_words, sample
+from support.command import OUTCOME_UNKNOWN, REFUSED, TRY_AGAIN, USAGE, Command
 from support.scripted import HANG_UP, LOSE_REPLY, QUANTUM, Keep
 from support.web import Reply, refusal
 
@@ -173,7 +170,7 @@ def test_recorded_refusals_reach_the_user(fake, client, shared):
 def test_recorded_jobs_are_understood(fake, client, shared):
     jobs = distinct(body for _, body in recorded_replies(shared) if body.get("status", {}).get("state") == "DONE")
     failed = [job for job in jobs if "errorResult" in job["status"]]
-    copies = [job for job in jobs if "copy" in job["configuration"]]
+    copies = [job for job in jobs if "copy" in job.get("configuration", {})]
     assert failed
     assert copies
     for job in failed + copies:
@@ -181,13 +178,6 @@ def test_recorded_jobs_are_understood(fake, client, shared):
         result = client("load", "a.csv", "d.t", "--json", status=REFUSED if job in failed else 0)
         assert job["status"].get("errorResult", {}).get("message", "") in result.stderr
         assert job in failed or job["selfLink"] in result.stdout
-
-
-def test_googles_client_reads_back_what_we_loaded(emulator, emulated):
-    schema, rows = sample((*TRAVEL_AS_NDJSON, "BIGNUMERIC", "GEOGRAPHY"))
-    emulated(*load_words(emulated, schema, rows))
-    words = [EMULATOR_PYTHON, ROOT / "tests/emulators/read_back.py", emulator.url, emulated.project, "d.t"]
-    assert json.loads(subprocess.run(words, capture_output=True, check=True).stdout) == rows
 
 
 def test_outcome_is_unknown_only_if_the_commit_may_have_started(fake, client):

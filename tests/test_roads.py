@@ -4,12 +4,15 @@ import gzip
 import io
 import json
 import random
+import subprocess
 
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
-from support.command import BAD_INPUT, REFUSED, TRY_AGAIN, USAGE, Command
+from support.command import BAD_INPUT, REFUSED, ROOT, TRY_AGAIN, USAGE, Command
+from support.emulators import EMULATOR_PYTHON
 from support.every_type import by_id, load_words, sample
+from support.loading import BY_QUERY, MODES, NEW, as_csv, assert_rows, prepare, rows_after
 from support.scripted import FailJob
 from support.web import Reply, WebServer, refusal
 
@@ -43,7 +46,7 @@ def test_objects_that_match_are_loaded_once_and_a_change_is_a_conflict(emulated,
     bucket.put("in/other.txt", "id,name\n3,c\n")
     words = ["load", f"{bucket.uri}/in/*.csv", "d.t", *SCHEMA, "--header", "--run-id", "r"]
     emulated(*words)
-    assert "already" in emulated(*words).stderr
+    assert "Already loaded" in emulated(*words).stderr
     bucket.put("in/1.csv", "id,name\n1,z\n")
     assert emulated(*words, status=None).returncode != 0
     assert by_id(emulated.rows("d.t")) == ROWS
@@ -199,12 +202,38 @@ def test_object_stored_with_the_wrong_checksum_is_removed_unloaded(fake, tmp_pat
     assert not fake.jobs
 
 
-@pytest.mark.parametrize("via", ["gcs", "stream", "insert"])
-def test_types_arrive_by_each_road(emulated, bucket, via):
-    # The emulator holds 38 digits of a BIGNUMERIC, and spells the other three types in its own ways.
-    schema, rows = sample(("BIGNUMERIC", "GEOGRAPHY", "INTERVAL", "RANGE"), JSON=[{"a": [1, None]}, [[], {}]])
-    emulated(*load_words(emulated, schema, rows), "--via", via, *(["--bucket", bucket.uri] if via == "gcs" else []))
-    assert by_id(emulated.rows("d.t")) == rows
+def road_words(via, bucket):
+    return ["--via", via, *(["--bucket", bucket.uri] if via == "gcs" else [])]
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("road", ["gcs", "stream", "insert", "untouched"])
+def test_each_road_gives_the_models_rows_once_in_each_mode(emulated, bucket, road, mode):
+    words = prepare(emulated, mode)
+    if road == "untouched":
+        # BigQuery keeps no order, so a keyed mode is given just the last row of each key.
+        words[1] = bucket.put("new.csv", as_csv(NEW[1:] if "--key" in words else NEW))
+        words += ["--header", "--schema", "id:INT64,shelf:INT64,item:STRING"]
+    else:
+        words += road_words(road, bucket)
+    if road in ("stream", "insert") and mode not in ("append", *BY_QUERY):
+        assert "--via upload" in emulated(*words, status=USAGE).stderr
+        return
+    assert [json.loads(emulated(*words).stdout)["outcome"] for _ in range(2)] == ["loaded", "already-loaded"]
+    assert_rows(emulated, *rows_after(mode))
+
+
+# The emulator cannot load BYTES from Parquet. With a JSON column, parts are NDJSON.
+@pytest.mark.parametrize(
+    ("via", "without"), [("upload", ["JSON", "BYTES"]), ("gcs", []), ("stream", []), ("insert", [])]
+)
+def test_googles_client_reads_back_what_each_road_loaded(emulator, emulated, bucket, via, without):
+    # It also holds only 38 digits of a BIGNUMERIC, and spells the other three in its own ways.
+    without = [*without, "BIGNUMERIC", "GEOGRAPHY", "INTERVAL", "RANGE"]
+    schema, rows = sample(without, JSON=[{"a": [1, None]}, [[], {}]])
+    emulated(*load_words(emulated, schema, rows), *road_words(via, bucket))
+    words = [EMULATOR_PYTHON, ROOT / "tests/emulators/read_back.py", emulator.url, emulated.project, "d.t"]
+    assert json.loads(subprocess.run(words, stdout=subprocess.PIPE, check=True).stdout) == rows
 
 
 def streamed(emulator, emulated, script, status=0):

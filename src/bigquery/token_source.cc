@@ -14,6 +14,7 @@
 #include <nlohmann/json.hpp>
 
 #include "bigquery/session.h"
+#include "core/error.h"
 #include "core/text.h"
 
 namespace bqhaul {
@@ -155,7 +156,9 @@ class LibrarySource : public TokenSource {
       const auto token = source_->GetToken(std::chrono::system_clock::now());
       if (token) return {token->token, token->expiration};
       return {.last_reply = last_reply_, .problem = token.status().message()};
-    } catch (const nlohmann::json::exception&) {
+    } catch (const Error&) {
+      throw;
+    } catch (const std::exception&) {
       return {.last_reply = last_reply_, .problem = "the answer is malformed"};
     }
   }
