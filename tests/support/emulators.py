@@ -137,4 +137,6 @@ def emulator(tmp_path_factory, gcs_url):
 @pytest.fixture
 def emulated(emulator, tmp_path):
     """The command, working in an empty folder on a new project of the emulator's, with the dataset `d`."""
-    return emulator.command(tmp_path)
+    command = emulator.command(tmp_path)
+    yield command
+    call("DELETE", f"{emulator.url}/projects/{command.project}")
