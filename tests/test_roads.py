@@ -223,9 +223,9 @@ def test_each_road_gives_the_models_rows_once_in_each_mode(emulated, bucket, roa
     assert_rows(emulated, *rows_after(mode))
 
 
-# The emulator cannot load BYTES from Parquet. With a JSON column, parts are NDJSON.
+# The emulator cannot load BYTES from Parquet, nor stream nested BYTES or JSON. With JSON, parts are NDJSON.
 @pytest.mark.parametrize(
-    ("via", "without"), [("upload", ["JSON", "BYTES"]), ("gcs", []), ("stream", []), ("insert", [])]
+    ("via", "without"), [("upload", ["JSON", "BYTES"]), ("gcs", []), ("stream", ["JSON", "BYTES"]), ("insert", [])]
 )
 def test_googles_client_reads_back_what_each_road_loaded(emulator, emulated, bucket, via, without):
     # It also holds only 38 digits of a BIGNUMERIC, and spells the other three in its own ways.
@@ -234,6 +234,13 @@ def test_googles_client_reads_back_what_each_road_loaded(emulator, emulated, buc
     emulated(*load_words(emulated, schema, rows), *road_words(via, bucket))
     words = [EMULATOR_PYTHON, ROOT / "tests/emulators/read_back.py", emulator.url, emulated.project, "d.t"]
     assert json.loads(subprocess.run(words, stdout=subprocess.PIPE, check=True).stdout) == rows
+
+
+def test_bytes_and_json_are_streamed(emulated):
+    rows = [{"id": 1, "b": "AP9cJw==", "j": {"a": [1, None]}}]
+    schema = [{"name": "id", "type": "INT64"}, {"name": "b", "type": "BYTES"}, {"name": "j", "type": "JSON"}]
+    emulated(*load_words(emulated, schema, rows), "--via", "stream")
+    assert emulated.rows("d.t") == rows
 
 
 def streamed(emulator, emulated, script, status=0):
