@@ -36,7 +36,7 @@ KEYS = {
 
 
 @pytest.fixture(scope="module")
-def warehouse(tmp_path_factory):
+def stock(tmp_path_factory):
     bqhaul = Command(tmp_path_factory.mktemp("warehouse"))
     bqhaul("load", bqhaul.write("orders.ndjson", ndjson(ORDERS)), "d.orders")
     keyed = [{"id": row} | {name: values[row] for name, (_, values, _) in KEYS.items()} for row in range(8)]
@@ -48,9 +48,9 @@ def warehouse(tmp_path_factory):
 
 
 @pytest.fixture
-def reader(warehouse, tmp_path):
+def reader(stock, tmp_path):
     """The command in an empty folder, on a warehouse with d.orders, d.keyed and d.many."""
-    return Command(tmp_path, ("--local", str(warehouse)))
+    return Command(tmp_path, ("--local", str(stock)))
 
 
 def rows_of(command, *words):

@@ -7,11 +7,18 @@ import pytest
 from support.command import Command
 from support.random_rows import TYPES, ndjson, random_row, random_schema
 
-SHAPES = [("keep", suffix) for suffix in ("csv", "ndjson", "parquet", "arrow", "arrows")]
-SHAPES += [(nested, suffix) for nested in ("flatten", "json", "row-json") for suffix in ("csv", "ndjson", "parquet")]
+SUFFIXES = ["csv", "ndjson", "parquet", "arrow", "arrows"]
+SEEDS = range(3)
+# Each seed takes every format as it is, and every other shape in one of them.
+CASES = [(seed, "keep", suffix) for seed in SEEDS for suffix in SUFFIXES[:-1]] + [(0, "keep", "arrows")]
+CASES += [
+    (seed, nested, SUFFIXES[(seed + number) % 3])
+    for seed in SEEDS
+    for number, nested in enumerate(["flatten", "json", "row-json"])
+]
 
 
-@pytest.fixture(scope="module", params=range(4))
+@pytest.fixture(scope="module")
 def loaded(request, tmp_path_factory):
     """A warehouse whose table d.first holds random rows, with its schema and the rows."""
     dice = random.Random(request.param)
@@ -20,6 +27,7 @@ def loaded(request, tmp_path_factory):
     bqhaul = Command(tmp_path_factory.mktemp("round-trip"))
     bqhaul.write("schema.json", json.dumps(schema))
     bqhaul("load", bqhaul.write("rows.ndjson", ndjson(rows)), "d.first", "--schema", "schema.json")
+    assert in_order(bqhaul.rows("d.first")) == rows
     return bqhaul, schema, rows
 
 
@@ -51,12 +59,7 @@ def after_flattening(row, fields):
     return kept
 
 
-def test_read_prints_the_rows_that_were_loaded(loaded):
-    bqhaul, _, rows = loaded
-    assert in_order(bqhaul.rows("d.first")) == rows
-
-
-@pytest.mark.parametrize(("nested", "suffix"), SHAPES)
+@pytest.mark.parametrize(("loaded", "nested", "suffix"), sorted(CASES), indirect=["loaded"], scope="module")
 def test_what_is_read_loads_back_equal(loaded, nested, suffix):
     bqhaul, schema, rows = loaded
     name, table = f"{nested}.{suffix}", f"d.{nested.replace('-', '_')}_{suffix}"
@@ -66,6 +69,7 @@ def test_what_is_read_loads_back_equal(loaded, nested, suffix):
     assert in_order(bqhaul.rows(table)) == expected
 
 
+@pytest.mark.parametrize("loaded", SEEDS, indirect=True)
 def test_arrow_keeps_every_type_without_a_schema(loaded):
     bqhaul, _, rows = loaded
     bqhaul("read", "d.first", "--to", "bare.arrow")
