@@ -201,8 +201,10 @@ def stocked(emulator, tmp_path_factory):
     ]
     rows.append(dict.fromkeys(rows[0]) | {"id": 1500, "items": []})
     bqhaul = emulator.command(tmp_path_factory.mktemp("stocked"))
-    types = ["--type", "f=FLOAT64", "--type", "price=NUMERIC", "--type", "raw=BYTES"]
-    bqhaul("load", bqhaul.write("a.ndjson", ndjson(rows)), "d.t", *types)
+    types = ["--type", "f=FLOAT64", "--type", "price=NUMERIC"]
+    bqhaul("load", bqhaul.write("a.ndjson", ndjson(rows)), "d.loaded", *types)
+    # The emulator cannot load BYTES from Parquet.
+    bqhaul("query", "CREATE TABLE d.t AS SELECT * REPLACE (FROM_BASE64(raw) AS raw) FROM d.loaded")
     return bqhaul, rows
 
 
