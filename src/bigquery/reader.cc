@@ -112,6 +112,7 @@ class CloudReader : public Reader {
   Dialect dialect() const override { return {SqlName, SqlLiteral}; }
 
   Snapshot Freeze(Snapshot source, const Schema& columns) override {
+    if (source.table.kind == "SNAPSHOT") return source;  // It never changes.
     if (HoldsRows(source.table)) {
       // The moment must be BigQuery's: a slow clock here would miss a load that just ended.
       if (const auto session = storage_.CreateSession(source, {.columns = {columns.front()}})) {

@@ -15,9 +15,9 @@ namespace bqhaul {
 namespace {
 
 using Take = std::function<void()>;
-using Places = std::vector<std::int64_t>;  // Rows or slots of a column. kNone stands for NULL.
+using Places = std::vector<std::int64_t>;  // Rows or slots of a column. kNowhere stands for NULL.
 
-constexpr std::int64_t kNone = -1;
+constexpr std::int64_t kNowhere = -1;
 constexpr std::size_t kCellsAtOnce = 1 << 18;
 
 Places Run(std::size_t first, std::size_t count) {
@@ -28,9 +28,9 @@ Places Run(std::size_t first, std::size_t count) {
 
 // Where each row has its element of that number.
 Places Elements(const Column& column, const Places& rows, const auto& number_for) {
-  Places slots(rows.size(), kNone);
+  Places slots(rows.size(), kNowhere);
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    if (rows[i] == kNone) continue;
+    if (rows[i] == kNowhere) continue;
     const std::size_t slot = column.ListBegin(rows[i]) + number_for(i);
     if (slot < column.ListEnd(rows[i])) slots[i] = static_cast<std::int64_t>(slot);
   }
@@ -40,7 +40,7 @@ Places Elements(const Column& column, const Places& rows, const auto& number_for
 // Takes rows of `from` if `field` is REPEATED, and otherwise slots.
 void Gather(const Column& from, const Places& places, const Field& field, Column& to) {
   for (const std::int64_t place : places) {
-    if (place == kNone) {
+    if (place == kNowhere) {
       AddNullRows(to, field);
     } else {
       CopyRow(from, place, field, to);
@@ -243,9 +243,9 @@ class Explode {
     const Field& field = fields[path_[chosen.size() - 1]];
     const Column& column = columns[path_[chosen.size() - 1]];
     Places slots = {chosen.back()};
-    if (const std::int64_t row = chosen.back(); field.repeated() && row != kNone) {
+    if (const std::int64_t row = chosen.back(); field.repeated() && row != kNowhere) {
       slots = Run(column.ListBegin(row), column.ListEnd(row) - column.ListBegin(row));
-      if (slots.empty()) slots = {kNone};
+      if (slots.empty()) slots = {kNowhere};
     }
     for (const std::int64_t slot : slots) {
       chosen.push_back(slot);

@@ -21,7 +21,7 @@ Error Malformed(std::string_view text, std::string_view fault) {
       "Write name:TYPE:value, as in day:DATE:2024-03-01 or 'ids:ARRAY<INT64>:[1,2]'.");
 }
 
-std::optional<std::string> Spell(Type type, const std::string& value) {
+std::optional<std::string> SpellParameter(Type type, const std::string& value) {
   if (IsWord(type)) {
     const std::optional<std::int64_t> word = ParseWord(type, value);
     return word ? std::optional(FormatWord(type, *word)) : std::nullopt;
@@ -37,7 +37,7 @@ std::optional<std::string> Spell(Type type, const std::string& value) {
 }
 
 Json ScalarValue(Type type, const std::string& value, std::string_view text) {
-  const std::optional<std::string> spelt = Spell(type, value);
+  const std::optional<std::string> spelt = SpellParameter(type, value);
   if (!spelt) throw Malformed(text, fmt::format("{} is no {}", Quoted(value), TypeName(type)));
   return {{"value", *spelt}};
 }

@@ -7,8 +7,8 @@
 namespace bqhaul {
 namespace {
 
-constexpr std::uint64_t kFirstBatchRows = 16;
-constexpr std::uint64_t kMostBatchRows = 1024;
+constexpr std::uint64_t kFirstVectorRows = 16;
+constexpr std::uint64_t kMostVectorRows = 1024;
 
 // Copies the vector's text into `kept`, since it may lie in a dictionary that goes with its stripe.
 // Returns about how many bytes the vector then takes.
@@ -40,7 +40,7 @@ std::size_t Detach(orc::ColumnVectorBatch& vector, std::deque<Bytes>& kept) {
 
 // The library throws the standard exceptions and kinds of them.
 template <typename Call>
-auto Guarded(const TypedFile& file, const Call& call) {
+auto GuardOrc(const TypedFile& file, const Call& call) {
   try {
     return call();
   } catch (const std::runtime_error& damage) {
@@ -70,7 +70,7 @@ struct OrcPiece : Piece {
     SliceGiver giver(source->schema, first_line, sink);
     for (const auto& vector : vectors) {
       const auto fill = [&](std::int64_t first, std::int64_t count, auto& rows, auto& arena) {
-        Guarded(source->file, [&] {
+        GuardOrc(source->file, [&] {
           DecodeOrc(source->reader->getType(), source->schema, *vector, first, count, rows, arena);
         });
       };
@@ -100,7 +100,7 @@ class OrcReader : public FileReader {
     auto piece = std::make_unique<OrcPiece>();
     piece->source = source_;
     piece->first_line = rows_read_ + 1;
-    Guarded(source_->file, [&] {
+    GuardOrc(source_->file, [&] {
       while (piece->bytes < size && !ended_) AddBatch(size, *piece);
     });
     if (std::exchange(started_, true) && piece->vectors.empty()) return nullptr;
@@ -119,7 +119,7 @@ class OrcReader : public FileReader {
     }
     const std::size_t bytes = Detach(*vector, piece.texts);
     batch_rows_ = std::clamp<std::uint64_t>(size / 16 / (bytes / vector->numElements + 1), 1,
-                                            std::min(batch_rows_ * 4, kMostBatchRows));
+                                            std::min(batch_rows_ * 4, kMostVectorRows));
     rows_read_ += static_cast<std::int64_t>(vector->numElements);
     piece.bytes += bytes;
     piece.vectors.push_back(std::move(vector));
@@ -127,7 +127,7 @@ class OrcReader : public FileReader {
 
   std::shared_ptr<const OrcFile> source_;
   std::unique_ptr<orc::RowReader> rows_;
-  std::uint64_t batch_rows_ = kFirstBatchRows;
+  std::uint64_t batch_rows_ = kFirstVectorRows;
   std::int64_t rows_read_ = 0;
   bool started_ = false;
   bool ended_ = false;
@@ -137,7 +137,7 @@ class OrcReader : public FileReader {
 
 std::unique_ptr<FileReader> OpenOrc(OpenFile& file, const InputSpec& spec) {
   const TypedFile typed{file.name(), "ORC"};
-  return Guarded(typed, [&] {
+  return GuardOrc(typed, [&] {
     return std::make_unique<OrcReader>(std::make_shared<OrcFile>(typed, file.path(), spec));
   });
 }

@@ -79,8 +79,11 @@ class ParquetBatches {
     // A batch stays within a row group, since each has dictionaries of its own.
     while (left_in_group_ == 0) {
       if (groups_begun_ == metadata_->num_row_groups()) return nullptr;
-      left_in_group_ = metadata_->RowGroup(groups_begun_++)->num_rows();
+      const auto group = metadata_->RowGroup(groups_begun_++);
+      left_in_group_ = group->num_rows();
       if (left_in_group_ < 0) throw file_.Damaged("a row group has a negative size");
+      if (left_in_group_ > 0)
+        FitBatch(size, group->total_byte_size() / left_in_group_, batch_rows_);
     }
     const std::int64_t rows = std::min(batch_rows_, left_in_group_);
     left_in_group_ -= rows;
@@ -94,8 +97,7 @@ class ParquetBatches {
       };
     });
     auto batch = arrow::RecordBatch::Make(schema_, rows, std::move(arrays));
-    const auto fitting = static_cast<std::int64_t>(size) / 4 / (DecodedSize(*batch) / rows + 1);
-    batch_rows_ = std::clamp<std::int64_t>(fitting, 1, std::min(batch_rows_ * 4, kMostBatchRows));
+    FitBatch(size, DecodedSize(*batch) / rows, std::min(batch_rows_ * 4, kMostBatchRows));
     return batch;
   }
 
@@ -105,6 +107,12 @@ class ParquetBatches {
     std::unique_ptr<parquet::arrow::ColumnReader> values;
     std::unique_ptr<parquet::arrow::ColumnReader> twins;
   };
+
+  // A few batches make a piece of `size` bytes.
+  void FitBatch(std::size_t size, std::int64_t row_bytes, std::int64_t most_rows) {
+    const auto fitting = static_cast<std::int64_t>(size) / 4 / std::max<std::int64_t>(row_bytes, 1);
+    batch_rows_ = std::clamp<std::int64_t>(fitting, 1, most_rows);
+  }
 
   std::unique_ptr<parquet::arrow::FileReader> Open(arrow::TimeUnit::type int96_unit) const {
     parquet::ReaderProperties pages(arrow::system_memory_pool());
@@ -155,7 +163,7 @@ class ParquetBatches {
 
 // Parts of the Parquet library throw, and parts return a status.
 template <typename Call>
-auto Guarded(const TypedFile& file, const Call& call) {
+auto GuardParquet(const TypedFile& file, const Call& call) {
   try {
     return call();
   } catch (const parquet::ParquetException& damage) {
@@ -167,10 +175,10 @@ auto Guarded(const TypedFile& file, const Call& call) {
 
 std::unique_ptr<FileReader> OpenParquet(OpenFile& file, const InputSpec& spec) {
   const TypedFile typed{file.name(), "Parquet"};
-  const auto batches =
-      Guarded(typed, [&] { return std::make_shared<ParquetBatches>(typed, file.path(), spec); });
+  const auto batches = GuardParquet(
+      typed, [&] { return std::make_shared<ParquetBatches>(typed, file.path(), spec); });
   return ReadArrowBatches(typed, batches->schema(), batches->options(), [=](std::size_t size) {
-    return Guarded(typed, [&] { return batches->Next(size); });
+    return GuardParquet(typed, [&] { return batches->Next(size); });
   });
 }
 
