@@ -182,6 +182,17 @@ def test_a_small_preview_takes_one_page_and_no_session(fake, tmp_path):
     assert (page.query["maxResults"], page.query["selectedFields"]) == ("2", "a,c")
 
 
+def test_a_slice_of_the_first_version_is_still_read(fake, tmp_path):
+    bqhaul = fake.command(tmp_path)
+    bqhaul("load", bqhaul.write("a.csv", "n\n1\n"), "d.t")
+    stored = (
+        "slice1:KLUv/SDqJQUAksogH2BFqwOEwkPkD62NA5DsP0fPtH4/kCtWD0DMBoMgsAtRPap4ZUt7TTuFKa/tlq9Hpbw2zA4IXM8VMWKIe3n1Y"
+        "kjQvI24kwVYmHfNq9LrXeFTnttapvlHxRtHgXAcCuT5ZUv7OcIwGAnk8Py+pn/unt+23GHKr7ZKwj/vAXt+AxarDwMLAB9DAJjBubB5GcicU"
+        "Xp3RQtUjHA3gwnvJhzZNAM="
+    )
+    assert rows_of(bqhaul, "read", "d.t", "--slice", stored) == [{"n": 1}]
+
+
 def test_a_page_that_bigquery_recorded_is_understood(fake, shared, tmp_path):
     recording = shared / "recorded/bqemulator/http_corpus/jobs/tabledata_list_first_page_only/expected_response.json"
     bqhaul = fake.command(tmp_path)

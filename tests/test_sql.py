@@ -120,3 +120,28 @@ def test_surveys_of_files_that_bigquery_read(client, layout):
     words = ["--parse", "server", "--schema", schema, "--mode", "upsert", "--key", "id,day,at,clock,flag,x,n"]
     load(client, "x\n", *words, "--cluster-by", "flag,n", "--stable-partition", "--partition-by", *layout.split())
     assert len(client.backend.statements) == 3
+
+
+@pytest.mark.parametrize("key", ["select", "float", "numeric", "date", "datetime", "timestamp"])
+def test_statements_of_a_read_without_the_storage_api(analyze, fake, tmp_path, key):
+    """Each query is said to have left its rows in the table itself, which shares its name with a column."""
+    bqhaul = fake.command(tmp_path)
+    values = {"select": "1", "float": "-Infinity", "numeric": "0.5", "date": "2024-03-01"}
+    values |= {"datetime": "2024-03-01T10:00:00", "timestamp": "2024-03-01T10:00:00Z", "t": "it's"}
+    bqhaul.write("in.ndjson", json.dumps(values) + '\n{"float": "NaN"}')
+    types = ["--type", "select=INT64", "--type", "float=FLOAT64", "--type", "numeric=NUMERIC"]
+    bqhaul("load", "in.ndjson", "d.t", "--partition-by", "date", *types)
+    table, statements = fake.backend.table("d.t").resource, []
+
+    def run(request):
+        job = request.json
+        statements.append(job["configuration"]["query"]["query"])
+        job["configuration"]["query"]["destinationTable"] = table["tableReference"]
+        return Reply(200, job | {"status": {"state": "DONE"}, "statistics": {}})
+
+    fake.on("POST", "/jobs$", run, times=None)
+    fake.on("GET", "/queries/", Reply(200, {"schema": table["schema"], "totalRows": "0"}), times=None)
+    bqhaul("read", "d.t$20240301", "--split-by", key, "--ranges", values[key], "--where", "t != '' -- any")
+    bqhaul("read", "d.t", "--split-by", key, "--splits", 4, "--keys", "in.ndjson", "--key", f"{key},t")
+    assert len(statements) == 5
+    assert [(sql, error) for sql in statements if (error := analyze(sql, [table]))] == []
