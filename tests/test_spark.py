@@ -20,11 +20,12 @@ class SparkError(Exception):
 def spark(tmp_path_factory):
     """Runs code in the driver, and returns its `result`."""
     folder, python = tmp_path_factory.mktemp("spark"), PIPELINES / "bin/python"
-    # Executors keep their files under Spark's home, so it is one of links.
+    # Executors keep their files under Spark's home, so it is one of links. Without the zipped PySpark there, workers
+    # import the compiled one.
     [package] = PIPELINES.glob("lib/python3.12/site-packages/pyspark")
     (folder / "home").mkdir()
-    for entry in package.iterdir():
-        (folder / "home" / entry.name).symlink_to(entry)
+    for name in ("bin", "jars"):
+        (folder / "home" / name).symlink_to(package / name)
     env = os.environ | {
         "BQHAUL_EXECUTABLE": str(EXECUTABLE),
         "JAVA_HOME": str(PIPELINES / "lib/jvm"),
@@ -104,7 +105,7 @@ def test_each_mode_commits_all_partitions_empty_ones_too(spark, bqhaul, mode, ex
     assert sorted((row["id"], row["age"]) for row in bqhaul.rows("d.t")) == expected
 
 
-def test_types_survive_a_write_and_a_read(spark, emulated):
+def test_types_survive_a_write_and_a_read(spark, bqhaul):
     code = """
         frame = spark.sql('''SELECT 1L AS id, 'é' AS text, 1.5D AS real, CAST(2.25 AS DECIMAL(38, 9)) AS exact, X'00ff' AS raw,
             DATE '2025-03-01' AS day, TIMESTAMP '2025-03-01 10:00:00.5' AS at, TIMESTAMP_NTZ '2025-03-01 10:00:00' AS wall,
@@ -112,9 +113,23 @@ def test_types_survive_a_write_and_a_read(spark, emulated):
         frame.write.format('bqhaul').options(**options, mode='write-empty').mode('append').save('d.t')
         result = [frame.collect(), spark.read.format('bqhaul').options(**options).load('d.t').collect()]
     """
-    written, read = spark(code, options=options(emulated.connection))
+    written, read = spark(code, options={"local": str(bqhaul.folder / "warehouse.duckdb")})
     assert read == written
-    assert emulated.rows("d.t")[0]["at"] == "2025-03-01T01:00:00.500000Z"
+    assert bqhaul.rows("d.t")[0]["at"] == "2025-03-01T01:00:00.500000Z"
+
+
+def test_types_that_spark_lacks_are_text_and_each_kind_of_filter_keeps_its_row(spark, bqhaul):
+    schema = "big:BIGNUMERIC,time:TIME,json:JSON,n:NUMERIC,day:DATE,wall:DATETIME,at:TIMESTAMP,text,yes:BOOL"
+    row = f"0.{'0' * 37}1,10:00:00,[1],1.5,2025-03-01,2025-03-01T10:00:00,2025-03-01T10:00:00Z,a'b\\,true\n"
+    bqhaul("load", bqhaul.write("a.csv", row), "d.t", "--schema", schema, "--no-header")
+    code = """
+        frame = spark.read.format('bqhaul').options(**options).load('d.t')
+        few = frame.where('''n = 1.5 AND day = '2025-03-01' AND wall = TIMESTAMP_NTZ '2025-03-01 10:00:00' AND yes
+            AND at = '2025-03-01 19:00:00' AND json = '[1]' ''').where(frame.text.startswith(text))
+        result = [[float(big), time[:8], json] for big, time, json, *_ in few.collect()]
+    """
+    given = {"local": str(bqhaul.folder / "warehouse.duckdb"), "push_filters": True}
+    assert spark(code, options=given, text="a'b\\") == [[1e-38, "10:00:00", "[1]"]]
 
 
 @pytest.fixture

@@ -53,7 +53,6 @@ class BundleHook(BuildHookInterface):  # type: ignore[type-arg]
         executable, prefix = built_executable(Path(self.root))
         self.scratch = tempfile.TemporaryDirectory(prefix="bqhaul-wheel-")
         moved = Path(shutil.copy(executable, self.scratch.name))
-        subprocess.run([prefix / "bin/strip", moved], check=True)
         # An RPATH, unlike a RUNPATH, goes before LD_LIBRARY_PATH and holds for the libraries' own needs.
         subprocess.run([prefix / "bin/patchelf", "--force-rpath", "--set-rpath", "$ORIGIN/../lib", moved], check=True)
 
