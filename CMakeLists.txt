@@ -15,6 +15,8 @@ add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
 add_link_options(LINKER:--as-needed)
 
 include(cmake/folder.cmake)
+# Some packages set it later; without it here, a second configure would change every compile line.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
