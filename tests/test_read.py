@@ -106,11 +106,6 @@ def test_spreadsheet_safe_disarms_text_and_leaves_numbers(bqhaul):
     assert lines[1:] == [f'"\'{text}",-1' for text in texts[:-1]] + ["plain,-1"]
 
 
-def test_json_null_differs_from_null_in_csv(bqhaul):
-    bqhaul("load", bqhaul.write("a.csv", "id,j\n1,null\n2,\n"), "d.t", "--type", "j=JSON")
-    assert bqhaul("read", "d.t", "--format", "csv").stdout == "id,j\n1,null\n2,\n"
-
-
 def test_a_closed_pipe_ends_quietly(reader):
     words = reader.words("read", "d.many", "--format", "csv")
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

@@ -80,3 +80,19 @@ def test_arrow_keeps_every_type_without_a_schema(loaded):
 
     assert types(bqhaul.table("d.bare")["schema"]["fields"]) == types(bqhaul.table("d.first")["schema"]["fields"])
     assert in_order(bqhaul.rows("d.bare")) == rows
+
+
+@pytest.mark.parametrize(("suffix", "cell"), [("csv", "null"), ("parquet", "null"), ("arrow", "null"), ("ndjson", "")])
+def test_only_ndjson_loses_the_null_of_json(bqhaul, suffix, cell):
+    bqhaul("load", bqhaul.write("in.csv", "id,j\n1,null\n2,\n"), "d.t", "--type", "j=JSON")
+    bqhaul("read", "d.t", "--to", f"out.{suffix}")
+    bqhaul("load", f"out.{suffix}", "d.back", "--type", "j=JSON")
+    assert bqhaul("read", "d.back", "--format", "csv").stdout == f"id,j\n1,{cell}\n2,\n"
+
+
+def test_the_null_rows_of_one_column_need_their_blank_lines_kept(bqhaul):
+    rows = [{"a": "x"}, {"a": None}, {"a": ""}, {"a": None}]
+    bqhaul("load", bqhaul.write("in.ndjson", ndjson(rows)), "d.t")
+    bqhaul("read", "d.t", "--to", "out.csv")
+    bqhaul("load", "out.csv", "d.back", "--keep-blank-rows")
+    assert bqhaul.rows("d.back") == rows

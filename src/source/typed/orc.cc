@@ -10,22 +10,40 @@ namespace {
 constexpr std::uint64_t kFirstVectorRows = 16;
 constexpr std::uint64_t kMostVectorRows = 1024;
 
-// Copies the vector's text into `kept`, since it may lie in a dictionary that goes with its stripe.
-// Returns about how many bytes the vector then takes.
+// Points the vector at a copy of its text, and returns the size of that.
+std::size_t KeepTexts(orc::StringVectorBatch& texts, Bytes& copy) {
+  for (std::uint64_t i = 0; i < texts.numElements; ++i) {
+    if (texts.hasNulls && texts.notNull[i] == 0) texts.length[i] = 0;
+    if (texts.length[i] < 0) throw orc::ParseError("a string has a negative length");
+    copy.Append(texts.data[i], texts.length[i]);
+  }
+  char* next = copy.data();
+  for (std::uint64_t i = 0; i < texts.numElements; ++i) {
+    texts.data[i] = std::exchange(next, next + texts.length[i]);
+  }
+  return copy.size();
+}
+
+// The bytes of text in an average row, if the file's statistics tell.
+std::uint64_t MeanTextBytes(const orc::Reader& reader) {
+  const std::unique_ptr<orc::Statistics> statistics = reader.getStatistics();
+  std::uint64_t total = 0;
+  const auto add = [&](const auto* column) {
+    if (column != nullptr && column->hasTotalLength()) total += column->getTotalLength();
+  };
+  for (std::uint32_t i = 0; i < statistics->getNumberOfColumns(); ++i) {
+    add(dynamic_cast<const orc::StringColumnStatistics*>(statistics->getColumnStatistics(i)));
+    add(dynamic_cast<const orc::BinaryColumnStatistics*>(statistics->getColumnStatistics(i)));
+  }
+  return total / std::max<std::uint64_t>(reader.getNumberOfRows(), 1);
+}
+
+// Copies into `kept` the text that is not in the vector's own blob, but in a dictionary that goes
+// with its stripe. Returns about how many bytes the vector then takes.
 std::size_t Detach(orc::ColumnVectorBatch& vector, std::deque<Bytes>& kept) {
   std::size_t size = vector.capacity * 16;
   if (auto* texts = dynamic_cast<orc::StringVectorBatch*>(&vector)) {
-    Bytes& copy = kept.emplace_back();
-    for (std::uint64_t i = 0; i < vector.numElements; ++i) {
-      if (vector.hasNulls && vector.notNull[i] == 0) texts->length[i] = 0;
-      if (texts->length[i] < 0) throw orc::ParseError("a string has a negative length");
-      copy.Append(texts->data[i], texts->length[i]);
-    }
-    char* next = copy.data();
-    for (std::uint64_t i = 0; i < vector.numElements; ++i) {
-      texts->data[i] = std::exchange(next, next + texts->length[i]);
-    }
-    size += copy.size() + texts->blob.size();
+    size += texts->blob.size() > 0 ? texts->blob.size() : KeepTexts(*texts, kept.emplace_back());
   } else if (const auto* structs = dynamic_cast<orc::StructVectorBatch*>(&vector)) {
     for (auto* field : structs->fields) size += Detach(*field, kept);
   } else if (const auto* unions = dynamic_cast<orc::UnionVectorBatch*>(&vector)) {
@@ -111,15 +129,17 @@ class OrcReader : public FileReader {
 
  private:
   void AddBatch(std::size_t size, OrcPiece& piece) {
-    std::unique_ptr<orc::ColumnVectorBatch> vector = rows_->createRowBatch(batch_rows_);
+    const std::uint64_t fitting = size / 16 / std::max(mean_row_bytes_, last_row_bytes_);
+    const std::uint64_t rows = std::clamp<std::uint64_t>(fitting, 1, most_rows_);
+    std::unique_ptr<orc::ColumnVectorBatch> vector = rows_->createRowBatch(rows);
     ended_ = !rows_->next(*vector);
     if (ended_) {
       if (std::cmp_equal(rows_read_, source_->reader->getNumberOfRows())) return;
       throw orc::ParseError("its stripes do not hold the rows that its footer counts");
     }
     const std::size_t bytes = Detach(*vector, piece.texts);
-    batch_rows_ = std::clamp<std::uint64_t>(size / 16 / (bytes / vector->numElements + 1), 1,
-                                            std::min(batch_rows_ * 4, kMostVectorRows));
+    last_row_bytes_ = bytes / vector->numElements;
+    most_rows_ = std::min(most_rows_ * 4, kMostVectorRows);
     rows_read_ += static_cast<std::int64_t>(vector->numElements);
     piece.bytes += bytes;
     piece.vectors.push_back(std::move(vector));
@@ -127,7 +147,9 @@ class OrcReader : public FileReader {
 
   std::shared_ptr<const OrcFile> source_;
   std::unique_ptr<orc::RowReader> rows_;
-  std::uint64_t batch_rows_ = kFirstVectorRows;
+  std::uint64_t mean_row_bytes_ = MeanTextBytes(*source_->reader);
+  std::uint64_t last_row_bytes_ = 1;
+  std::uint64_t most_rows_ = kFirstVectorRows;
   std::int64_t rows_read_ = 0;
   bool started_ = false;
   bool ended_ = false;

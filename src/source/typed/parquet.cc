@@ -82,10 +82,12 @@ class ParquetBatches {
       const auto group = metadata_->RowGroup(groups_begun_++);
       left_in_group_ = group->num_rows();
       if (left_in_group_ < 0) throw file_.Damaged("a row group has a negative size");
-      if (left_in_group_ > 0)
-        FitBatch(size, group->total_byte_size() / left_in_group_, batch_rows_);
+      mean_row_bytes_ = group->total_byte_size() / std::max<std::int64_t>(left_in_group_, 1);
     }
-    const std::int64_t rows = std::min(batch_rows_, left_in_group_);
+    const std::int64_t row_bytes = std::max({mean_row_bytes_, last_row_bytes_, std::int64_t{1}});
+    const std::int64_t fitting = static_cast<std::int64_t>(size) / 4 / row_bytes;
+    const std::int64_t rows =
+        std::clamp<std::int64_t>(fitting, 1, std::min(most_rows_, left_in_group_));
     left_in_group_ -= rows;
     std::vector<ArrayData> arrays(columns_.size());
     int next = 0;
@@ -97,7 +99,8 @@ class ParquetBatches {
       };
     });
     auto batch = arrow::RecordBatch::Make(schema_, rows, std::move(arrays));
-    FitBatch(size, DecodedSize(*batch) / rows, std::min(batch_rows_ * 4, kMostBatchRows));
+    last_row_bytes_ = DecodedSize(*batch) / rows;
+    most_rows_ = std::min(most_rows_ * 4, kMostBatchRows);
     return batch;
   }
 
@@ -107,12 +110,6 @@ class ParquetBatches {
     std::unique_ptr<parquet::arrow::ColumnReader> values;
     std::unique_ptr<parquet::arrow::ColumnReader> twins;
   };
-
-  // A few batches make a piece of `size` bytes.
-  void FitBatch(std::size_t size, std::int64_t row_bytes, std::int64_t most_rows) {
-    const auto fitting = static_cast<std::int64_t>(size) / 4 / std::max<std::int64_t>(row_bytes, 1);
-    batch_rows_ = std::clamp<std::int64_t>(fitting, 1, most_rows);
-  }
 
   std::unique_ptr<parquet::arrow::FileReader> Open(arrow::TimeUnit::type int96_unit) const {
     parquet::ReaderProperties pages(arrow::system_memory_pool());
@@ -158,7 +155,9 @@ class ParquetBatches {
   std::vector<Column> columns_;
   int groups_begun_ = 0;
   std::int64_t left_in_group_ = 0;
-  std::int64_t batch_rows_ = kFirstBatchRows;
+  std::int64_t mean_row_bytes_ = 0;  // In this row group, as encoded.
+  std::int64_t last_row_bytes_ = 0;  // In the latest batch, as decoded.
+  std::int64_t most_rows_ = kFirstBatchRows;
 };
 
 // Parts of the Parquet library throw, and parts return a status.
