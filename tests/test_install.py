@@ -72,6 +72,7 @@ def test_pip_installs_from_git(tmp_path):
     source = tmp_path / "source"
     ignored = shutil.ignore_patterns(".*", "build", "build-*", "dist", "__pycache__")
     shutil.copytree(ROOT, source, ignore=ignored)
+    (source / ".deps").symlink_to(DEPS)  # ccache knows the libraries' headers by their paths from the checkout.
     git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.com"]
     for step in (["init"], ["add", "."], ["commit", "-m", "Today"]):
         run(*git, *step)
