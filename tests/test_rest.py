@@ -168,16 +168,15 @@ def test_recorded_refusals_reach_the_user(fake, client, shared):
 
 
 def test_recorded_jobs_are_understood(fake, client, shared):
-    jobs = distinct(body for _, body in recorded_replies(shared) if body.get("status", {}).get("state") == "DONE")
-    failed = [job for job in jobs if "errorResult" in job["status"]]
-    copies = [job for job in jobs if "copy" in job.get("configuration", {})]
-    assert failed
-    assert copies
-    for job in failed + copies:
-        fake.on("POST", r"^/bigquery/.*/jobs$", Reply(200, job))
-        result = client("load", "a.csv", "d.t", "--json", status=REFUSED if job in failed else 0)
-        assert job["status"].get("errorResult", {}).get("message", "") in result.stderr
-        assert job in failed or job["selfLink"] in result.stdout
+    jobs = [body for _, body in recorded_replies(shared) if body.get("kind") == "bigquery#job"]
+    jobs = distinct(job for job in jobs if job["status"]["state"] == "DONE")
+    assert {"errorResult" in job["status"] for job in jobs} == {True, False}
+    for job in jobs:
+        # By its labels the commit knows the job for its own.
+        fake.on("POST", "^/bigquery/.*/jobs$", lambda request, job=job: Reply(200, job | request.json))
+        failure = job["status"].get("errorResult")
+        result = client("load", "a.csv", "d.t", "--json", status=REFUSED if failure else 0)
+        assert failure["message"] in result.stderr if failure else json.loads(result.stdout)["outcome"] == "loaded"
 
 
 def test_outcome_is_unknown_only_if_the_commit_may_have_started(fake, client):
