@@ -53,6 +53,13 @@ def test_tables_made_and_altered_in_sql_are_described_as_they_are(bqhaul):
     assert bqhaul.rows("d.u") == [{"id": 1, "note": "007", "day": None}]
 
 
+@pytest.mark.parametrize(("kind", "mode"), [("REAL", ["append"]), ("DECIMAL(10, 2)", ["upsert", "--key", "id"])])
+def test_column_that_would_round_is_refused(bqhaul, kind, mode):
+    bqhaul("query", f"CREATE SCHEMA d; CREATE TABLE d.t (id BIGINT, x {kind})")
+    refused = bqhaul("load", bqhaul.write("a.csv", "id,x\n1,0.123456789\n"), "d.t", "--mode", *mode, status=REFUSED)
+    assert "would round" in refused.stderr
+
+
 @pytest.mark.parametrize(("file", "dataset"), [("sales.duckdb", "sales"), ("md:it's", "temp"), ("new/a.csv", "main")])
 def test_names_that_mean_something_to_duckdb_are_only_names(bqhaul, file, dataset):
     bqhaul.connection = ["--local", file]

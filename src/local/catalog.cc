@@ -183,6 +183,19 @@ void Catalog::DropTable(const TableRef& ref) {
   connection_.Execute("DROP TABLE " + DuckTable(ref));
 }
 
+void Catalog::CheckExactTypes(const TableRef& ref) {
+  constexpr const char* kRounding =
+      R"((^| )(FLOAT|TIMESTAMP_M?S|U?HUGEINT|UBIGINT|DECIMAL\(\d+,([0-8]|\d\d)\))([,)\[]|$))";
+  const std::vector<TextRow> found = connection_.QueryText(fmt::format(
+      "SELECT column_name, column_type FROM (DESCRIBE {}) WHERE regexp_matches(column_type, {})",
+      DuckTable(ref), DuckString(kRounding)));
+  if (found.empty()) return;
+  throw Error(ErrorCode::kRefused,
+              Printable(fmt::format("column {} has DuckDB's type {}, which would round values. "
+                                    "Alter it to DOUBLE, DECIMAL(38, 9) or TIMESTAMP",
+                                    found[0][0].value(), found[0][1].value())));
+}
+
 std::optional<std::string> Catalog::FindJob(const std::string& id) { return Lookup("jobs", id); }
 
 void Catalog::AddJob(const std::string& id, const std::string& resource) {

@@ -44,6 +44,8 @@ class Catalog {
   // Keeps the rows. The table gets a new etag.
   void Redefine(const Table& before, const Table& after);
   void DropTable(const TableRef& ref);
+  // Throws kRefused if a column that was made with plain SQL would round what it is given.
+  void CheckExactTypes(const TableRef& ref);
 
   // BigQuery's Job resource.
   std::optional<std::string> FindJob(const std::string& id);
