@@ -6,7 +6,7 @@ import pytest
 from support.command import REFUSED, USAGE, Command
 from support.identity import ROBOT, TokenService
 from support.scripted import Relay, ScriptedBigQuery
-from support.web import Reply, refusal
+from support.web import Reply, WebServer, refusal
 
 LOAD = ["load", "a.csv", "test-project.d.t"]
 OTHER = "other@example.com"
@@ -54,6 +54,16 @@ def test_federation_exchanges_a_subject_token(fake, tokens, client, owner):
     more = {"service_account_impersonation_url": tokens.impersonation_url(OTHER)} if OTHER in owner else {}
     file = client.write("federation.json", tokens.file("external_account", **more))
     client(*LOAD, env={"GOOGLE_APPLICATION_CREDENTIALS": file})
+
+
+def test_federation_reads_a_file_and_runs_no_program(fake, tokens, client):
+    fake.accepts_token = tokens.accepts("pod")
+    source = {"file": client.write("subject", "pod")}
+    client(*LOAD, env={"BQHAUL_CREDENTIALS_JSON": tokens.file("external_account", credential_source=source)})
+    source = {"executable": {"command": "true"}}
+    client(
+        *LOAD, env={"BQHAUL_CREDENTIALS_JSON": tokens.file("external_account", credential_source=source)}, status=USAGE
+    )
 
 
 def test_impersonation_by_flag_and_by_file(fake, tokens, client):
@@ -150,6 +160,17 @@ def test_check_finds_a_missing_dataset_and_a_wrong_location(fake, tmp_path):
     assert "europe-west2" in command("check", "d.t", "--location", "US", status=REFUSED).stdout
 
 
+def test_check_asks_the_bucket_about_its_road(fake, tmp_path):
+    class Store(WebServer):
+        def handle(self, _):
+            return Reply(200, {"permissions": ["storage.objects.get", "storage.buckets.get"]})
+
+    with Store() as store:
+        words = ["check", "d.t", "--via", "gcs", "--bucket", "gs://b/tmp", "--gcs-endpoint", store.url, "--json"]
+        report = json.loads(fake.command(tmp_path)(*words, status=REFUSED).stdout)
+    assert report["problems"] == ["storage.objects.create is missing on the bucket b"]
+
+
 def test_tls_roots_come_from_ssl_cert_file(keys, tmp_path):
     with ScriptedBigQuery(tls=keys.context()) as server:
         command = server.command(tmp_path)
@@ -163,7 +184,7 @@ def test_proxy_carries_tokens_rest_cloud_storage_and_grpc(emulator, emulated, bu
     with (
         TokenService(keys, keys.context()) as tokens,
         ScriptedBigQuery(Relay(emulator.url), emulated.project, keys.context()) as rest,
-        emulator.write_relay(emulated.folder, {}, keys) as (grpc_url, calls),
+        emulator.write_relay(emulated.folder, {"AppendRows": ["UNAUTHENTICATED"]}, keys) as (grpc_url, calls),
     ):
         endpoints = ["--endpoint", rest.url, "--storage-endpoint", grpc_url, "--gcs-endpoint", emulator.gcs_url]
         command = Command(emulated.folder, ["--project", emulated.project, *endpoints])
@@ -184,3 +205,5 @@ def test_proxy_carries_tokens_rest_cloud_storage_and_grpc(emulator, emulated, bu
             assert proxy.reached(urls)
     assert len(emulated.rows("d.t")) == 3
     assert all(tokens.owners[call["metadata"]["authorization"].removeprefix("Bearer ")] for call in calls)
+    rejected, accepted = (call["metadata"]["authorization"] for call in calls[1:3])
+    assert rejected != accepted

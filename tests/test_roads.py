@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import random
+import signal
 import subprocess
 
 import pyarrow as pa
@@ -186,6 +187,21 @@ def test_bucket_road_loads_in_batches_and_leaves_nothing(relay, bucket, tmp_path
     command(*words, status=REFUSED)
     assert bucket.names() == ["tmp/kept"]
     assert command.table("d.t")["numRows"] == "5000"
+
+
+def test_interrupted_bucket_road_leaves_nothing(fake, recorded, bucket):
+    words = recorded.words("load", recorded.write("a.csv", CSV), "d.t", "--via", "gcs", "--bucket", bucket.uri)
+    stored = []
+
+    def interrupt(_):
+        stored.extend(bucket.names())
+        process.send_signal(signal.SIGINT)
+        return refusal(503, "backendError")
+
+    fake.on("POST", "/jobs$", interrupt)
+    process = subprocess.Popen(words, cwd=recorded.folder)
+    assert process.wait() in (130, -signal.SIGINT)
+    assert (len(stored), bucket.names()) == (1, [])
 
 
 def test_object_stored_with_the_wrong_checksum_is_removed_unloaded(fake, tmp_path):
