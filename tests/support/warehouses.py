@@ -40,8 +40,13 @@ class LiveCommand(Command):
 
 
 def _open(request, tmp_path):
-    if request.param != "live":
-        yield request.getfixturevalue("bqhaul" if request.param == "local" else "emulated")
+    if request.param == "local":
+        yield request.getfixturevalue("bqhaul")
+        return
+    if request.param == "emulator":
+        command = request.getfixturevalue("emulated")
+        command.connection += ["--retry-for", "1s"]  # It answers 500 to what it cannot do.
+        yield command
         return
     command = LiveCommand(tmp_path, shlex.split(request.config.getoption("--live")))
     command("load", "-", "d.first", "--format", "csv", "--create-dataset", stdin="id\n1\n")
