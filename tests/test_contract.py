@@ -8,6 +8,7 @@ from support.command import BAD_INPUT, REFUSED, USAGE
 from support.loading import MODES, assert_rows, columns, load, prepare, rows_after
 
 UPSERT = ["--mode", "upsert", "--key", "id"]
+NO_DECORATORS = pytest.mark.emulator_gap("it takes a $partition for part of a table's name")
 
 
 def counts(report):
@@ -44,6 +45,7 @@ def test_allow_empty_removes_the_rows_and_keeps_the_types(warehouse, mode):
     assert columns(warehouse)["day"]["type"] == "DATE"
 
 
+@NO_DECORATORS
 def test_a_decorator_confines_each_mode_to_its_partition(warehouse):
     one, two = "2024-03-01", "2024-03-02"
     load(warehouse, f"id,day\n1,{one}\n2,{two}\n", "--partition-by", "day")
@@ -58,6 +60,7 @@ def test_a_decorator_confines_each_mode_to_its_partition(warehouse):
     assert_rows(warehouse, (1, one))
 
 
+@NO_DECORATORS
 def test_an_ingestion_time_partition_is_replaced_alone(warehouse):
     load(warehouse, "id\n1\n", "--partition-by", "_PARTITIONTIME", table="d.t$20240301")
     load(warehouse, "id\n2\n", table="d.t$20240302")
@@ -67,11 +70,19 @@ def test_an_ingestion_time_partition_is_replaced_alone(warehouse):
 
 def test_replace_partitions_goes_by_months_in_utc(warehouse):
     old = "id,at\n1,2024-01-31T23:59:59.999999Z\n2,2024-02-01T00:00:00Z\n3,2024-02-29T23:59:59.999999Z\n"
-    layout = ["--partition-by", "at", "--partition-unit", "month", "--require-partition-filter"]
+    layout = ["--partition-by", "at", "--partition-unit", "month"]
     load(warehouse, old + "4,2024-03-01T00:00:00Z\n5,\n", *layout)
     report = load(warehouse, "id,at\n6,2024-03-01T01:00:00+02:00\n7,\n", "--mode", "replace-partitions")
     assert counts(report) == [2, 0, 3]
-    assert counts(load(warehouse, "id\n1\n4\n6\n7\n", "--mode", "delete", "--key", "id")) == [0, 0, 4]
+    assert sorted(row["id"] for row in warehouse.rows("d.t")) == [1, 4, 6, 7]
+
+
+@pytest.mark.emulator_gap("it looks for a required partition filter only in WHERE clauses")
+def test_every_merge_works_on_a_table_that_requires_a_partition_filter(warehouse):
+    load(warehouse, "id,day\n1,2024-03-01\n", "--partition-by", "day", "--require-partition-filter")
+    assert counts(load(warehouse, "id,day\n2,0001-01-01\n3,\n", "--mode", "delete-in-advance")) == [2, 0, 1]
+    assert counts(load(warehouse, "id,day\n4,2024-03-01\n", "--mode", "replace-partitions")) == [1, 0, 0]
+    assert counts(load(warehouse, "id\n2\n3\n4\n5\n", *UPSERT)) == [1, 3, 0]
 
 
 def test_float_keys_match_as_numbers_and_nan_matches_nan(warehouse):
@@ -172,6 +183,7 @@ def test_the_primary_key_is_the_default_key_and_survives_replace(bigquery):
 
 
 @pytest.mark.parametrize("mode", ["append", "upsert"])
+@pytest.mark.emulator_gap("it ignores the default values in a table's schema")
 def test_defaults_fill_columns_that_the_input_lacks(warehouse, mode):
     fields = [{"name": "id", "type": "INT64"}, {"name": "v", "type": "STRING", "defaultValueExpression": "'none'"}]
     load(warehouse, "id,v\n1,\n", "--schema", warehouse.write("s.json", json.dumps(fields)))

@@ -121,6 +121,12 @@ class Hooked : public Warehouse {
   bool crashed_ = false;
 };
 
+std::filesystem::path NewFolder() {
+  auto folder = std::filesystem::temp_directory_path() / ("bqhaul-" + RandomHex());
+  std::filesystem::create_directory(folder);
+  return folder;
+}
+
 struct Scenario {
   WriteMode mode = kAppend;
   bool table_exists = true;
@@ -129,7 +135,6 @@ struct Scenario {
 class ExactlyOnce : public testing::TestWithParam<Scenario> {
  protected:
   ExactlyOnce() {
-    std::filesystem::create_directory(folder_);
     std::ofstream file(folder_ / "new.csv");
     file << "id,shelf,item\n";
     for (const Row& row : kNew) file << fmt::format("{},{},{}\n", row.id, row.shelf, row.item);
@@ -145,7 +150,11 @@ class ExactlyOnce : public testing::TestWithParam<Scenario> {
     if (GetParam().table_exists && spec_.mode != kWriteEmpty) before_ = kOld;
     after_ = Model(spec_.mode, before_);
   }
-  ~ExactlyOnce() override { std::filesystem::remove_all(folder_); }
+  ~ExactlyOnce() override {
+    warehouse_.reset();
+    database_.reset();
+    std::filesystem::remove_all(folder_);
+  }
 
   // For each moment, on a table of its own: `disturbed` gets a warehouse that calls `hook` then,
   // after which the same load must leave the model's rows.
@@ -198,12 +207,11 @@ class ExactlyOnce : public testing::TestWithParam<Scenario> {
     }
   }
 
-  const std::filesystem::path folder_ =
-      std::filesystem::temp_directory_path() / ("bqhaul-" + RandomHex());
+  const std::filesystem::path folder_ = NewFolder();
   Monitor monitor_;
-  const std::shared_ptr<LocalDatabase> database_ =
-      OpenLocalDatabase(":memory:", LocalAccess::kWrite, monitor_);
-  const std::unique_ptr<Warehouse> warehouse_ = LocalWarehouse(database_);
+  std::shared_ptr<LocalDatabase> database_ =
+      OpenLocalDatabase(folder_ / "warehouse.duckdb", LocalAccess::kWrite, monitor_);
+  std::unique_ptr<Warehouse> warehouse_ = LocalWarehouse(database_);
   LoadSpec spec_;
   Rows before_;
   Rows after_;
