@@ -96,9 +96,9 @@ def test_statements_over_every_type(client, words):
 
 
 def test_statements_over_odd_names_and_many_sources(client):
-    schema = [{"name": name, "type": "STRING"} for name in ("select", "my col-1", "t", "_s", "_t", "é'%")]
+    schema = [{"name": name, "type": "STRING"} for name in ("select", "my col-1", "t", "_s", "_t", "_s_", "é'%")]
     words = ["--schema", client.write("s.json", json.dumps(schema)), "--cluster-by", "select"]
-    text = "select,my col-1,t,_s,_t,é'%\n\"a\\'`\n\",NaN,c,d,e,f\n"
+    text = "select,my col-1,t,_s,_t,_s_,é'%\n\"a\\'`\n\",NaN,c,d,e,f,g\n"
     load(client, text, *words, table="d.from t")
     for mode in ("update", "delete"):
         load(client, text, "--mode", mode, "--key", "select,_s", "--order-by", "_t", table="d.from t")

@@ -13,9 +13,24 @@ namespace {
 
 constexpr std::size_t kLongestStatement = 1'024'000;
 
-// Every column is qualified, since a bare name that is also a table's means the whole row.
-std::string Source(const Field& column) { return "_s." + SqlName(column.name); }
-std::string Target(const Field& column) { return "_t." + SqlName(column.name); }
+// What a statement calls one of its tables. Every column is qualified, since a bare name that is
+// also a table's means the whole row.
+class Alias {
+ public:
+  // In an UPDATE clause a column of the same name would hide it, so it gives way.
+  Alias(std::string name, const Table& table, std::string_view also_taken = {})
+      : name_(std::move(name)) {
+    while (FindField(table.schema, name_) != nullptr || EqualsIgnoringCase(name_, also_taken))
+      name_ += '_';
+  }
+
+  const std::string& name() const { return name_; }
+  std::string operator()(const Field& column) const { return name_ + "." + SqlName(column.name); }
+
+ private:
+  std::string name_;
+};
+
 std::string Bare(const Field& column) { return SqlName(column.name); }
 
 template <typename Items, typename Spell>
@@ -33,87 +48,111 @@ std::string Union(std::span<const TableRef> sources) {
 }
 
 // PARTITION BY takes no FLOAT64. Seventeen digits tell any two apart, and -0 equals 0.
-std::string Grouping(const MergeKey& key) {
-  if (key.column.type != Type::kFloat64) return Source(key.column);
-  return fmt::format(
-      "CASE WHEN {0} = 0 THEN '0' WHEN IS_NAN({0}) THEN 'NaN' ELSE FORMAT('%.17g', {0}) END",
-      Source(key.column));
+std::string ByKey(const Merge& merge, const Alias& source) {
+  return "PARTITION BY " + List(merge.keys, [&](const MergeKey& key) {
+           if (key.column.type != Type::kFloat64) return source(key.column);
+           return fmt::format(
+               "CASE WHEN {0} = 0 THEN '0' WHEN IS_NAN({0}) THEN 'NaN' ELSE FORMAT('%.17g', {0}) "
+               "END",
+               source(key.column));
+         });
 }
 
-std::string LastOfEachKey(const Merge& merge) {
-  std::vector<std::string> order;
-  // NULL is least, so it comes last.
-  if (merge.order_by) order.push_back(Source(*merge.order_by) + " DESC");
-  if (merge.ordered)
-    order.push_back(fmt::format("_s.{} DESC, _s.{} DESC", kShardColumn, kRowColumn));
-  if (order.empty()) return Union(merge.sources);
-  return fmt::format(
-      "(\n  SELECT * FROM {} AS _s\n  WHERE TRUE\n"
-      "  QUALIFY ROW_NUMBER() OVER (PARTITION BY {} ORDER BY {}) = 1\n)",
-      Union(merge.sources), List(merge.keys, Grouping), Join(order, ", "));
-}
+class MergeWriter {
+ public:
+  MergeWriter(const Merge& merge, const Table& table)
+      : merge_(merge),
+        source_("_s", table, merge.delete_when ? merge.delete_when->column.name : ""),
+        target_("_t", table, merge.delete_when ? merge.delete_when->column.name : "") {}
 
-std::string KeyMatch(const MergeKey& key) {
-  const std::string target = Target(key.column);
-  const std::string source = Source(key.column);
-  std::string match = target + " = " + source;
-  if (key.match_null) match += fmt::format(" OR ({} IS NULL AND {} IS NULL)", target, source);
-  if (key.match_nan) match += fmt::format(" OR (IS_NAN({}) AND IS_NAN({}))", target, source);
-  return key.match_null || key.match_nan ? "(" + match + ")" : match;
-}
-
-std::string AndFilters(const Merge& merge) {
-  return List(merge.filters, [](auto& filter) { return "\n  AND " + SqlFilter(filter, "_t"); }, "");
-}
-
-// In the order of ORDER BY: NULL, then NaN, then the rest.
-std::string AndNotOlder(const Merge& merge) {
-  if (!merge.order_by) return {};
-  const std::string target = Target(*merge.order_by);
-  const std::string source = Source(*merge.order_by);
-  const std::string nan = merge.order_by->type == Type::kFloat64
-                              ? fmt::format(" OR (IS_NAN({}) AND {} IS NOT NULL)", target, source)
-                              : "";
-  return fmt::format(" AND ({0} IS NULL OR {1} >= {0}{2})", target, source, nan);
-}
-
-std::string InsertClause(const Merge& merge) {
-  return fmt::format("INSERT ({})\n  VALUES ({})", List(merge.columns, Bare),
-                     List(merge.columns, Source));
-}
-
-std::string KeyedMerge(const Merge& merge) {
-  std::string sql =
-      fmt::format("MERGE {} AS _t\nUSING {} AS _s\nON {}{}", SqlTable(merge.target),
-                  LastOfEachKey(merge), List(merge.keys, KeyMatch, "\n  AND "), AndFilters(merge));
-  std::string unless_deleted;
-  if (const auto& marker = merge.delete_when) {
-    const std::string marked =
-        Source(marker->column) + " = " + SqlLiteral(marker->column, marker->value);
-    sql += fmt::format("\nWHEN MATCHED AND {}{} THEN DELETE", marked, AndNotOlder(merge));
-    unless_deleted = fmt::format(" AND ({}) IS NOT TRUE", marked);
+  std::string Write() const {
+    if (!merge_.keys.empty()) return KeyedMerge();
+    if (merge_.delete_all) {
+      return fmt::format("{} FALSE\nWHEN NOT MATCHED BY SOURCE{} THEN DELETE{}",
+                         Head(Union(merge_.sources)), AndFilters(), InsertClause(""));
+    }
+    return fmt::format("INSERT INTO {} ({})\nSELECT {}\nFROM {} AS {}", SqlTable(merge_.target),
+                       List(merge_.columns, Bare), List(merge_.columns, source_),
+                       Union(merge_.sources), source_.name());
   }
-  const auto assign = [](const Field& column) { return Bare(column) + " = " + Source(column); };
-  sql += fmt::format("\nWHEN MATCHED{} THEN {}", AndNotOlder(merge),
-                     merge.matched == Merge::Matched::kDelete
-                         ? "DELETE"
-                         : "UPDATE SET " + List(merge.columns, assign));
-  if (merge.insert)
-    sql += fmt::format("\nWHEN NOT MATCHED{} THEN {}", unless_deleted, InsertClause(merge));
-  return sql;
-}
 
-std::string UnkeyedMerge(const Merge& merge) {
-  if (!merge.delete_all) {
-    return fmt::format("INSERT INTO {} ({})\nSELECT {}\nFROM {} AS _s", SqlTable(merge.target),
-                       List(merge.columns, Bare), List(merge.columns, Source),
-                       Union(merge.sources));
+ private:
+  std::string Head(const std::string& rows) const {
+    return fmt::format("MERGE {} AS {}\nUSING {} AS {}\nON", SqlTable(merge_.target),
+                       target_.name(), rows, source_.name());
   }
-  return fmt::format(
-      "MERGE {} AS _t\nUSING {} AS _s\nON FALSE\nWHEN NOT MATCHED BY SOURCE{} THEN DELETE{}",
-      SqlTable(merge.target), Union(merge.sources), AndFilters(merge),
-      merge.insert ? "\nWHEN NOT MATCHED THEN " + InsertClause(merge) : "");
-}
+
+  std::string KeyedMerge() const {
+    const auto match = [&](const MergeKey& key) { return KeyMatch(key); };
+    std::string sql =
+        Head(LastOfEachKey()) + " " + List(merge_.keys, match, "\n  AND ") + AndFilters();
+    std::string unless_deleted;
+    if (const auto& marker = merge_.delete_when) {
+      const std::string marked =
+          source_(marker->column) + " = " + SqlLiteral(marker->column, marker->value);
+      sql += fmt::format("\nWHEN MATCHED AND {}{} THEN DELETE", marked, AndNotOlder());
+      unless_deleted = fmt::format(" AND ({}) IS NOT TRUE", marked);
+    }
+    const auto assign = [&](const Field& column) { return Bare(column) + " = " + source_(column); };
+    sql += fmt::format("\nWHEN MATCHED{} THEN {}", AndNotOlder(),
+                       merge_.matched == Merge::Matched::kDelete
+                           ? "DELETE"
+                           : "UPDATE SET " + List(merge_.columns, assign));
+    return sql + InsertClause(unless_deleted);
+  }
+
+  std::string LastOfEachKey() const {
+    std::vector<std::string> order;
+    // NULL is least, so it comes last.
+    if (merge_.order_by) order.push_back(source_(*merge_.order_by) + " DESC");
+    if (merge_.ordered) {
+      order.push_back(
+          fmt::format("{0}.{1} DESC, {0}.{2} DESC", source_.name(), kShardColumn, kRowColumn));
+    }
+    if (order.empty()) return Union(merge_.sources);
+    return fmt::format(
+        "(\n  SELECT * FROM {} AS {}\n  WHERE TRUE\n  QUALIFY ROW_NUMBER() OVER ({} ORDER BY {}) = "
+        "1\n)",
+        Union(merge_.sources), source_.name(), ByKey(merge_, source_), Join(order, ", "));
+  }
+
+  std::string KeyMatch(const MergeKey& key) const {
+    const std::string target = target_(key.column);
+    const std::string source = source_(key.column);
+    std::string match = target + " = " + source;
+    if (key.match_null) match += fmt::format(" OR ({} IS NULL AND {} IS NULL)", target, source);
+    if (key.match_nan) match += fmt::format(" OR (IS_NAN({}) AND IS_NAN({}))", target, source);
+    return key.match_null || key.match_nan ? "(" + match + ")" : match;
+  }
+
+  std::string AndFilters() const {
+    const auto spell = [&](const ColumnFilter& filter) {
+      return "\n  AND " + SqlFilter(filter, target_.name());
+    };
+    return List(merge_.filters, spell, "");
+  }
+
+  // In the order of ORDER BY: NULL, then NaN, then the rest.
+  std::string AndNotOlder() const {
+    if (!merge_.order_by) return {};
+    const std::string target = target_(*merge_.order_by);
+    const std::string source = source_(*merge_.order_by);
+    const std::string nan = merge_.order_by->type == Type::kFloat64
+                                ? fmt::format(" OR (IS_NAN({}) AND {} IS NOT NULL)", target, source)
+                                : "";
+    return fmt::format(" AND ({0} IS NULL OR {1} >= {0}{2})", target, source, nan);
+  }
+
+  std::string InsertClause(const std::string& condition) const {
+    if (!merge_.insert) return {};
+    return fmt::format("\nWHEN NOT MATCHED{} THEN INSERT ({})\n  VALUES ({})", condition,
+                       List(merge_.columns, Bare), List(merge_.columns, source_));
+  }
+
+  const Merge& merge_;
+  const Alias source_;
+  const Alias target_;
+};
 
 std::string AsText(const std::string& value) { return "CAST(" + value + " AS STRING)"; }
 
@@ -134,8 +173,8 @@ std::string Answer(Type type, const std::string& value) {
 
 }  // namespace
 
-std::string MergeSql(const Merge& merge) {
-  std::string sql = merge.keys.empty() ? UnkeyedMerge(merge) : KeyedMerge(merge);
+std::string MergeSql(const Merge& merge, const Table& table) {
+  std::string sql = MergeWriter(merge, table).Write();
   if (CountCharacters(sql) > kLongestStatement) {
     throw UsageError("the MERGE would be longer than the 1 MB that BigQuery takes",
                      "Load fewer columns or partitions at a time.");
@@ -143,30 +182,32 @@ std::string MergeSql(const Merge& merge) {
   return sql;
 }
 
-std::string KeySurveySql(const Merge& merge, const Layout& layout,
+std::string KeySurveySql(const Merge& merge, const Table& table,
                          std::span<const TableRef> sources) {
-  std::vector<std::string> answers = {AsText("COUNTIF(_s._bqhaul_rank > 1)")};
+  const Alias source("_s", table);
+  std::vector<std::string> answers = {AsText("COUNTIF(_bqhaul_rank > 1)")};
   for (const MergeKey& key : merge.keys) {
-    const std::string value = Source(key.column);
+    const std::string value = source(key.column);
     answers.push_back(AsText("COUNTIF(" + value + " IS NULL)"));
     answers.push_back(key.column.type == Type::kFloat64 ? AsText("COUNTIF(IS_NAN(" + value + "))")
                                                         : "'0'");
     for (const std::string extreme : {"MIN(", "MAX("}) {
-      answers.push_back(GetsBounds(key.column, layout)
+      answers.push_back(GetsBounds(key.column, table.layout)
                             ? Answer(key.column.type, extreme + value + ")")
                             : AsText("NULL"));
     }
   }
   return fmt::format(
-      "SELECT {}\nFROM (SELECT {}, ROW_NUMBER() OVER (PARTITION BY {}) AS _bqhaul_rank FROM {} AS "
-      "_s) AS _s",
-      Join(answers, ", "), List(merge.keys, [](auto& key) { return Source(key.column); }),
-      List(merge.keys, Grouping), Union(sources));
+      "SELECT {0}\nFROM (SELECT {1}, ROW_NUMBER() OVER ({2}) AS _bqhaul_rank FROM {3} AS {4}) AS "
+      "{4}",
+      Join(answers, ", "), List(merge.keys, [&](auto& key) { return source(key.column); }),
+      ByKey(merge, source), Union(sources), source.name());
 }
 
 std::string PartitionSurveySql(const Table& table, std::span<const TableRef> sources) {
   const Field column = Partitions(table).column();
-  const std::string value = Source(column);
+  const Alias source("_s", table);
+  const std::string value = source(column);
   std::string partition;
   if (const auto* range = std::get_if<RangePartitioning>(&table.layout.partitioning)) {
     partition = fmt::format("IF({0} < {1} OR {0} >= {2}, -1, DIV({0} - ({1}), {3}))", value,
@@ -175,9 +216,9 @@ std::string PartitionSurveySql(const Table& table, std::span<const TableRef> sou
     partition = fmt::format("{}_TRUNC({}, {})", TypeName(column.type), value,
                             UnitName(std::get<TimePartitioning>(table.layout.partitioning).unit));
   }
-  return fmt::format("SELECT {}, {}\nFROM {} AS _s\nGROUP BY {}",
+  return fmt::format("SELECT {}, {}\nFROM {} AS {}\nGROUP BY {}",
                      Answer(column.type, "MIN(" + value + ")"), AsText("COUNT(*)"), Union(sources),
-                     partition);
+                     source.name(), partition);
 }
 
 }  // namespace bqhaul

@@ -202,7 +202,7 @@ class Committer {
     if (plan.method == Method::kQuery) {
       Merge merge = BoundMerge(spec_, plan, ref_.partition, cargo_.facts);
       merge.sources = std::move(sources);
-      report_.sql = MergeSql(merge);
+      report_.sql = MergeSql(merge, plan.result);
       return MergeJob{std::move(merge),
                       {.sql = report_.sql, .max_bytes_billed = spec_.merge.max_bytes_billed}};
     }

@@ -169,7 +169,7 @@ class UntouchedStager {
     const Staging staging = OpenStaging(attempt_, plan);
     const Merge insert{
         .target = staging.NewTable(), .sources = {found.ref}, .columns = plan.columns};
-    staging.Run(QueryJob{.sql = MergeSql(insert),
+    staging.Run(QueryJob{.sql = MergeSql(insert, pattern),
                          .max_bytes_billed = attempt_.spec.merge.max_bytes_billed});
     cargo_.spent.push_back(found.ref.table);
     reshaped_ = true;
@@ -191,7 +191,7 @@ class UntouchedStager {
 
     RowFacts facts;
     if (!plan.merge.keys.empty()) {
-      facts.keys = ReadKeys(ask(KeySurveySql(plan.merge, plan.result.layout, sources)).at(0));
+      facts.keys = ReadKeys(ask(KeySurveySql(plan.merge, plan.result, sources)).at(0));
     }
     // A load job under the decorator has checked its own rows.
     const bool unchecked = !partition.empty() && (reshaped_ || plan.method == Method::kQuery);
