@@ -12,6 +12,7 @@ import pytest
 from support.command import ROOT
 
 CASES = json.loads((ROOT / "tests/cases/cases.json").read_text(encoding="utf-8"))
+EMULATOR_GAPS = {"evolve-inside-record": "it accepts a patch that adds a field to a record, and ignores it"}
 SQL_NAMES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL"}
 
 
@@ -74,5 +75,7 @@ def test_reading(bqhaul, case):
 
 
 @cases(of_writing=True)
-def test_writing(warehouse, case):
+def test_writing(warehouse, case, request):
+    if request.node.callspec.params["warehouse"] == "emulator" and case["id"] in EMULATOR_GAPS:
+        request.applymarker(pytest.mark.xfail(reason=f"emulator: {EMULATOR_GAPS[case['id']]}"))
     run(warehouse, case)
