@@ -14,12 +14,14 @@ LINES = [
     "load d.t {in}/a.csv id:INTEGER,name,day:DATE",
     "load --skip_leading_rows=1 -F '|' --quote= --allow_jagged_rows d.t {in}/a.csv schema.json",
     "load --autodetect --noreplace --skip_leading_rows 0 d.t {in}/a.csv,{in}/b.csv",
-    "load --field_delimiter=tab -E ISO-8859-1 --null_marker='\\N' --max_bad_records=5 --schema=id:INTEGER d.t {in}/*.csv",
+    "load --field_delimiter=tab -E ISO-8859-1 --null_marker='\\N' --max_bad_records=5 "
+    "--schema=id:INTEGER d.t {in}/*.csv",
     "load --replace --allow_quoted_newlines --ignore_unknown_values --preserve_ascii_control_characters=true "
     "test-project:d.t {in}/a.csv schema.json",
     "--dataset_id=d load --source_format=NEWLINE_DELIMITED_JSON --time_partitioning_field=day "
     "--time_partitioning_type=MONTH --time_partitioning_expiration=86400 t {in}/a.json schema.json",
-    "load --time_partitioning_type=DAY --require_partition_filter --clustering_fields=name,id d.t {in}/a.csv schema.json",
+    "load --time_partitioning_type=DAY --require_partition_filter --clustering_fields=name,id "
+    "d.t {in}/a.csv schema.json",
     "load --range_partitioning=id,0,100,10 --null_markers=NA,- d.t {in}/a.csv schema.json",
     f"load --destination_kms_key={KEY} --source_column_match=NAME --skip_leading_rows=1 d.t {{in}}/a.csv schema.json",
     "load --source_format=AVRO --use_avro_logical_types --decimal_target_types=BIGNUMERIC d.t {in}/a.avro",
@@ -29,7 +31,8 @@ LINES = [
     "load --source_format=DATASTORE_BACKUP --projection_fields=a,b d.t {in}/a.export_metadata",
     "--job_id=night_1 load --label=team:stock --source_format=ORC d.t {in}/a.orc",
 ]
-SCHEMA = '[{"name": "id", "type": "INTEGER", "mode": "REQUIRED"}, {"name": "name", "type": "STRING"}, {"name": "day", "type": "DATE"}]'
+SCHEMA = """[{"name": "id", "type": "INTEGER", "mode": "REQUIRED"},
+             {"name": "name", "type": "STRING"}, {"name": "day", "type": "DATE"}]"""
 
 # What BigQuery assumes of a member that is left out.
 DEFAULTS = {

@@ -34,7 +34,7 @@ def installed(tmp_path_factory):
 
 
 def alone(*words, cwd, **variables):
-    """Runs a command that sees empty folders for the build environment, the checkout and the system's roots and zones."""
+    """Runs a command with the build, its environment, our Python source and the system's roots and zones hidden."""
     hidden = [ENV, EXECUTABLE.parent, ROOT / "python", "/etc/ssl/certs", "/usr/share/zoneinfo"]
     script = "".join(f"mount -t tmpfs none '{folder}'\n" for folder in hidden if os.path.isdir(folder))
     env = {"PATH": "/usr/bin:/bin", "HOME": str(cwd), **variables}

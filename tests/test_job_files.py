@@ -180,6 +180,13 @@ def test_embulk_stages_in_its_bucket(days, relay, bucket):
     assert len(relay.command(days.folder).rows("d.t")) == 2
 
 
+def test_embulk_uses_a_key_in_the_file_and_never_shows_it(days, fake):
+    key = """{content: '{"type": "service_account", "private_key": "SECRET"}'}"""
+    config = CSV_IN + f"  auth_method: json_key\n  json_keyfile: {key}\n  project: test-project\n"
+    error = embulk(days, config, "--endpoint", fake.url, status=USAGE).stderr
+    assert ("BQHAUL_CREDENTIALS_JSON" in error, "SECRET" in error) == (True, False)
+
+
 def test_embulk_uses_its_key_file(days, fake):
     config = CSV_IN + "  auth_method: service_account\n  json_keyfile: absent-key.json\n  project: test-project\n"
     assert "absent-key.json" in embulk(days, config, "--endpoint", fake.url, status=USAGE).stderr

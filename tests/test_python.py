@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+import uuid
 
 import bqhaul
 import pandas
@@ -72,6 +73,8 @@ def test_a_pandas_column_has_one_type_over_all_its_slices():
         ["a", 1],
         [1, "a"],
         [2**70, 1],
+        [1.5, True],
+        [2**53 + 1, 0.5],
         [datetime.date(2025, 3, 1), datetime.datetime(2025, 3, 1, 12)],
         [datetime.datetime(2025, 3, 1), datetime.datetime(2025, 3, 1, tzinfo=UTC)],
     ],
@@ -79,6 +82,21 @@ def test_a_pandas_column_has_one_type_over_all_its_slices():
 def test_a_pandas_column_of_mixed_objects_is_refused_by_name(values):
     with pytest.raises(bqhaul.InputError, match="column odd"):
         bqhaul.load(pandas.DataFrame({"odd": pandas.Series(values, dtype=object)}), "d.t")
+
+
+def test_periods_uuids_and_string_views_are_text():
+    code = uuid.UUID(int=7)
+    bqhaul.load(
+        pandas.DataFrame({"id": [1], "a": pandas.period_range("2025-03", periods=1, freq="M"), "b": [code]}), "d.t"
+    )
+    bqhaul.load(pyarrow.table({"id": [2], "a": pyarrow.array(["x"], pyarrow.string_view())}), "d.t")
+    assert rows() == [{"id": 1, "a": "2025-03", "b": str(code)}, {"id": 2, "a": "x", "b": None}]
+
+
+@pytest.mark.parametrize("source", [[{"id": 1}], pandas.Series([1]), []])
+def test_a_source_that_is_no_table_is_refused(source):
+    with pytest.raises(bqhaul.UsageError):
+        bqhaul.load(source, "d.t")
 
 
 def test_keywords_take_python_values(tmp_path):

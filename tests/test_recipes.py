@@ -15,8 +15,9 @@ from support.pages import run_page
 BIN = DEPS / "pipelines/bin"
 CUSTOMERS = """
 CREATE TABLE customers (id bigint PRIMARY KEY, name text, balance numeric, active boolean, updated_at timestamptz);
-INSERT INTO customers VALUES (1, E'Ada, "the first"\\nof two lines', 12345678901234567890.12, true, '2025-03-01 10:00+01'),
-                             (2, '', 0, false, '2025-03-02 00:00:00.25Z'), (3, NULL, NULL, NULL, NULL)
+INSERT INTO customers VALUES
+    (1, E'Ada, "the first"\\nof two lines', 12345678901234567890.12, true, '2025-03-01 10:00+01'),
+    (2, '', 0, false, '2025-03-02 00:00:00.25Z'), (3, NULL, NULL, NULL, NULL)
 """
 ROWS = [
     (1, 'Ada, "the first"\nof two lines', "12345678901234567890.12", True, "2025-03-01T09:00:00Z"),

@@ -107,8 +107,9 @@ def test_each_mode_commits_all_partitions_empty_ones_too(spark, bqhaul, mode, ex
 
 def test_types_survive_a_write_and_a_read(spark, bqhaul):
     code = """
-        frame = spark.sql('''SELECT 1L AS id, 'é' AS text, 1.5D AS real, CAST(2.25 AS DECIMAL(38, 9)) AS exact, X'00ff' AS raw,
-            DATE '2025-03-01' AS day, TIMESTAMP '2025-03-01 10:00:00.5' AS at, TIMESTAMP_NTZ '2025-03-01 10:00:00' AS wall,
+        frame = spark.sql('''SELECT 1L AS id, 'é' AS text, 1.5D AS real, CAST(2.25 AS DECIMAL(38, 9)) AS exact,
+            X'00ff' AS raw, DATE '2025-03-01' AS day, TIMESTAMP '2025-03-01 10:00:00.5' AS at,
+            TIMESTAMP_NTZ '2025-03-01 10:00:00' AS wall,
             array(1L, 2L) AS list, named_struct('yes', true) AS record''')
         frame.write.format('bqhaul').options(**options, mode='write-empty').mode('append').save('d.t')
         result = [frame.collect(), spark.read.format('bqhaul').options(**options).load('d.t').collect()]
