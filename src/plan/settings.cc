@@ -12,7 +12,7 @@
 namespace bqhaul {
 namespace {
 
-constexpr std::int64_t kMostRanges = 10'000;
+constexpr std::int64_t kMostPartitionRanges = 10'000;
 
 // What was not said is taken from `old`, if that partitions by the same column.
 Partitioning AskedPartitioning(const TableSettings& settings, const Layout& old) {
@@ -43,7 +43,7 @@ void FitPartitioning(Partitioning& partitioning, const Schema& schema, std::stri
   if (auto* range = std::get_if<RangePartitioning>(&partitioning)) {
     fit(range->column, {Type::kInt64}, "Ranges are of an INT64 column.");
     if ((static_cast<std::uint64_t>(range->end) - range->start - 1) / range->interval >=
-        kMostRanges) {
+        kMostPartitionRanges) {
       throw UsageError("--partition-range makes more than the 10,000 ranges that BigQuery allows");
     }
   }
