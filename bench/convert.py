@@ -47,7 +47,9 @@ class Bench:
             except subprocess.CalledProcessError:
                 print(f"| {source.name} | {peer} | fails | | | |")
                 continue
-            check = subprocess.run([sys.executable, HERE / "outputs.py", "same", self.output, theirs, key], capture_output=True)
+            check = subprocess.run(
+                [sys.executable, HERE / "outputs.py", "same", self.output, theirs, key], capture_output=True
+            )
             results[peer] = Result(timing, theirs.stat().st_size / 1e6, check.returncode == 0)
         for name, result in results.items():
             values = "" if name == "bqhaul" else "same" if result.same_values else "differ"

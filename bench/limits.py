@@ -67,7 +67,13 @@ def measure_memory(bench: Bench, orders: Path) -> None:
             source.seek(len(header))
             shutil.copyfileobj(source, target)
     print("\n| Input | From | Seconds | Peak MB |\n|---|---|---|---|")
-    for path, way in [(orders, "file"), (large, "file"), (orders, "pipe"), (large, "pipe"), (orders, "--memory 128MiB")]:
+    for path, way in [
+        (orders, "file"),
+        (large, "file"),
+        (orders, "pipe"),
+        (large, "pipe"),
+        (orders, "--memory 128MiB"),
+    ]:
         bench.output.unlink(missing_ok=True)
         if way == "pipe":
             with subprocess.Popen(["cat", path], stdout=subprocess.PIPE) as cat:
@@ -75,7 +81,9 @@ def measure_memory(bench: Bench, orders: Path) -> None:
                 timing = run([bench.bqhaul, "convert", "-", bench.output], cat.stdout.fileno())
         else:
             timing = run([bench.bqhaul, "convert", path, bench.output, *([] if way == "file" else way.split())])
-        print(f"| {path.stat().st_size / 1e9:.1f} GB | {way} | {timing.seconds:.1f} | {timing.peak_mb:.0f} |", flush=True)
+        print(
+            f"| {path.stat().st_size / 1e9:.1f} GB | {way} | {timing.seconds:.1f} | {timing.peak_mb:.0f} |", flush=True
+        )
 
 
 def main() -> None:

@@ -1,3 +1,18 @@
+# Compiles the sources of each directory as one unit. Most of the time goes on headers and their
+# templates, so this makes a cold build and clang-tidy several times as quick. In return, names that
+# are private to a file must be unique within its directory.
+function(bqhaul_compile_together target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${BQHAUL_UNITY} UNITY_BUILD_MODE GROUP)
+  if(BQHAUL_UNITY)  # GCC takes each included source for a header.
+    target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  endif()
+  foreach(source ${ARGN})
+    cmake_path(GET source PARENT_PATH directory)
+    cmake_path(GET directory FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # bqhaul_folder(NAME [HOT] [USES folder...] [LINKS library...]) makes the static library
 # bqhaul_NAME from the calling folder's sources.
 #
@@ -8,16 +23,14 @@ function(bqhaul_folder name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
   list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
   list(TRANSFORM arg_USES PREPEND bqhaul_)
-  if(NOT sources)
-    add_library(bqhaul_${name} INTERFACE)
-    target_link_libraries(bqhaul_${name} INTERFACE ${arg_USES})
-    return()
-  endif()
   add_library(bqhaul_${name} STATIC ${sources})
   target_include_directories(bqhaul_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src
                                                    ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(bqhaul_${name} PUBLIC ${arg_USES} PRIVATE ${arg_LINKS})
-  if(arg_HOT)
+  bqhaul_compile_together(bqhaul_${name} ${sources})
+  if(BQHAUL_SANITIZE)
+    target_compile_options(bqhaul_${name} PRIVATE -Og -D_GLIBCXX_ASSERTIONS)
+  elseif(arg_HOT)
     target_compile_options(bqhaul_${name} PRIVATE -O3 -DNDEBUG)
   else()
     target_compile_options(bqhaul_${name} PRIVATE -Og -DNDEBUG -D_GLIBCXX_ASSERTIONS)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 INCLUDE_ROOTS = [ROOT / "src", ROOT / "include", ROOT / "tests/unit"]
-INCLUDE = re.compile(r'^#include ["<]([\w/.]+\.h)[">]', re.MULTILINE)
+INCLUDE = re.compile(r'^#include ["<](.+\.(?:h|cc))[">]', re.MULTILINE)
 
 
 @cache
@@ -40,7 +40,8 @@ def check(source: Path, build: Path, passed: Path) -> bool:
     if mark.exists():
         return True
     # GCC finds the environment's headers unasked, so the compile commands do not name them.
-    command = ["clang-tidy", "--quiet", f"--extra-arg=-isystem{sys.prefix}/include", "-p", str(build), str(source)]
+    extra = [f"--extra-arg=-isystem{sys.prefix}/include", "--extra-arg=-Wno-unknown-warning-option"]
+    command = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", *extra, "-p", str(build), str(source)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode:
         print(result.stdout or result.stderr, flush=True)
@@ -51,18 +52,16 @@ def check(source: Path, build: Path, passed: Path) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("paths", type=Path, nargs="*", default=[ROOT], help="files or folders; by default all")
     parser.add_argument("--build", type=Path, required=True)
     parser.add_argument("--cache", type=Path, required=True)
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args()
     args.cache.mkdir(parents=True, exist_ok=True)
     commands = json.loads((args.build / "compile_commands.json").read_text(encoding="utf-8"))
-    compiled = sorted({Path(command["file"]) for command in commands})
-    sources = [file for file in compiled if any(file.is_relative_to(path.resolve()) for path in args.paths)]
+    sources = sorted({Path(command["file"]) for command in commands})
     with ThreadPoolExecutor(args.jobs) as pool:
         verdicts = list(pool.map(lambda source: check(source, args.build, args.cache), sources))
-    print(f"clang-tidy: {verdicts.count(True)} of {len(verdicts)} files are clean")
+    print(f"clang-tidy: {verdicts.count(True)} of {len(verdicts)} units are clean")
     return 0 if verdicts and all(verdicts) else 1
 
 

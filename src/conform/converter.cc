@@ -22,6 +22,7 @@ struct Node {
   RawColumn parsed;
   RawColumn wrapped;
   RawColumn merged;
+  RawColumn folded;
 };
 
 constexpr std::size_t kNone = -1;
@@ -149,18 +150,10 @@ class Converter::Impl {
                       const Parents& parents, std::vector<Column>& out) {
     for (std::size_t i = 0; i < node.members.size(); ++i) {
       Node& member = node.members[i];
-      std::vector<RawColumn*> sources;
-      for (const std::size_t source : routes.sources[i]) sources.push_back(&columns[source]);
-      RawColumn folded;
-      if (const auto folder = routes.folders.find(i); folder != routes.folders.end()) {
-        folder->second.Fold(columns, parents.count, folded);
-        sources.push_back(&folded);
-      }
-      if (sources.empty()) {
-        AddNullRows(out[i], member.field, parents.count);
+      if (RawColumn* in = Gather(member, routes, i, columns, parents.count)) {
+        ConvertRows(member, *in, parents.profiled, out[i]);
       } else {
-        ConvertRows(member, sources.size() == 1 ? *sources[0] : Coalesce(member, sources),
-                    parents.profiled, out[i]);
+        AddNullRows(out[i], member.field, parents.count);
       }
       RequireValues(member, out[i], parents);
     }
@@ -172,6 +165,23 @@ class Converter::Impl {
                "To leave it out: --ignore-unknown-values");
       }
     }
+  }
+
+  // What the input has for one member, as one column; or null.
+  RawColumn* Gather(Node& member, Routes& routes, std::size_t index,
+                    std::vector<RawColumn>& columns, std::size_t rows) {
+    const std::vector<std::size_t>& own = routes.sources[index];
+    const auto folder = routes.folders.find(index);
+    if (folder == routes.folders.end() && own.size() < 2)
+      return own.empty() ? nullptr : &columns[own[0]];
+    std::vector<RawColumn*> sources;
+    sources.reserve(own.size() + 1);
+    for (const std::size_t source : own) sources.push_back(&columns[source]);
+    if (folder != routes.folders.end()) {
+      folder->second.Fold(columns, rows, member.folded);
+      sources.push_back(&member.folded);
+    }
+    return sources.size() == 1 ? sources[0] : &Coalesce(member, sources);
   }
 
   void RequireValues(const Node& node, const Column& column, const Parents& parents) {

@@ -349,12 +349,14 @@ class Planner {
     const std::int64_t late = type == Type::kString ? 2 : 100;
     if (cause->file == narrowings[0].file && cause->line - narrowings[0].line < late) return;
     const Type before = NarrowestType(cause[-1].types);
-    plan_.warnings.push_back(fmt::format(
-        "{}: {} makes the column {}, where the values before it {}{}",
-        Describe(Position{files_[cause->file], cause->line, spot.path}), cause->value,
-        TypeName(type),
-        before == Type::kDate ? "are dates" : fmt::format("fit {}", TypeName(before)),
-        type == Type::kString ? ". If it stands for no value, name it with --null-marker" : ""));
+    plan_.warnings.push_back(
+        fmt::format("{}: {} makes the column {}, where the values before it {}{}",
+                    Describe(Position{files_[cause->file], cause->line, spot.path}), cause->value,
+                    TypeName(type),
+                    before == Type::kDate ? "are dates" : fmt::format("fit {}", TypeName(before)),
+                    type == Type::kString && std::ranges::none_of(cause->value, IsDigit)
+                        ? ". If it stands for no value, name it with --null-marker"
+                        : ""));
   }
 
   void PlanRequired(const Sources& sources, const Spot& spot, ColumnPlan& plan) {

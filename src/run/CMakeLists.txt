@@ -1,2 +1,2 @@
 bqhaul_folder(run USES source conform encode bigquery local plan)
-set_source_files_properties(api.cc PROPERTIES COMPILE_DEFINITIONS BQHAUL_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(bqhaul_run PRIVATE BQHAUL_VERSION="${PROJECT_VERSION}")

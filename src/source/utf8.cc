@@ -3,6 +3,7 @@
 #include <simdjson.h>
 
 #include "core/error.h"
+#include "core/hot_loop.h"
 #include "core/text.h"
 #include "source/byte_masks.h"
 
@@ -25,7 +26,7 @@ void RequireUtf8(std::string_view text, const std::string& file, std::int64_t fi
       "Name the file's encoding, such as --encoding windows-1252 or --encoding utf-16.");
 }
 
-std::int64_t CountLineEnds(std::string_view text) {
+BQHAUL_HOT_LOOP std::int64_t CountLineEnds(std::string_view text) {
   std::int64_t count = 0;
   std::uint64_t after_return = 0;
   for (; text.size() >= kBlockBytes; text.remove_prefix(kBlockBytes)) {

@@ -13,7 +13,7 @@ namespace {
 using Limbs = std::span<std::uint32_t>;  // Least significant first.
 
 constexpr int kStepDigits = 9;
-constexpr std::array<std::uint32_t, kStepDigits + 1> kPowers = {
+constexpr std::array<std::uint32_t, kStepDigits + 1> kStepPowers = {
     1, 10, 100, 1'000, 10'000, 100'000, 1'000'000, 10'000'000, 100'000'000, 1'000'000'000};
 
 void MultiplyAdd(Limbs limbs, std::uint32_t factor, std::uint64_t carry) {
@@ -30,12 +30,12 @@ void Negate(Limbs limbs) {
 }
 
 // Divides by 10^kStepDigits and returns the remainder.
-std::uint32_t TakeDigits(Limbs limbs) {
+std::uint32_t TakeStep(Limbs limbs) {
   std::uint64_t rest = 0;
   for (std::size_t i = limbs.size(); i-- > 0;) {
     rest = rest << 32 | limbs[i];
-    limbs[i] = static_cast<std::uint32_t>(rest / kPowers[kStepDigits]);
-    rest %= kPowers[kStepDigits];
+    limbs[i] = static_cast<std::uint32_t>(rest / kStepPowers[kStepDigits]);
+    rest %= kStepPowers[kStepDigits];
   }
   return static_cast<std::uint32_t>(rest);
 }
@@ -55,14 +55,14 @@ void DecimalToBinary(std::string_view decimal, int scale, std::span<char> out) {
     }
     step = step * 10 + (decimal[i] - '0');
     if (++digits == kStepDigits) {
-      MultiplyAdd(limbs, kPowers[kStepDigits], step);
+      MultiplyAdd(limbs, kStepPowers[kStepDigits], step);
       step = 0;
       digits = 0;
     }
   }
-  MultiplyAdd(limbs, kPowers[digits], step);
+  MultiplyAdd(limbs, kStepPowers[digits], step);
   for (; scale > 0; scale -= kStepDigits) {
-    MultiplyAdd(limbs, kPowers[std::min(scale, kStepDigits)], 0);
+    MultiplyAdd(limbs, kStepPowers[std::min(scale, kStepDigits)], 0);
   }
   if (negative) Negate(limbs);
   std::memcpy(out.data(), limbs.data(), out.size());
@@ -80,7 +80,7 @@ std::string DecimalFromBinary(std::string_view little_endian, int scale) {
   while (true) {
     while (!limbs.empty() && limbs.back() == 0) limbs = limbs.first(limbs.size() - 1);
     if (limbs.empty()) break;
-    std::uint32_t step = TakeDigits(limbs);
+    std::uint32_t step = TakeStep(limbs);
     const bool last = std::ranges::all_of(limbs, [](std::uint32_t limb) { return limb == 0; });
     for (int i = 0; i < kStepDigits && (step != 0 || !last); ++i, step /= 10) {
       if (text.empty() && scale > 0 && step % 10 == 0) {

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstring>
 
+#include "core/hot_loop.h"
 #include "core/text.h"
 #include "values/calendar.h"
 
@@ -44,7 +45,7 @@ std::uint64_t Combine(std::uint64_t values) {
 }
 
 // Appends `count` digits to `value`. False if any is not a digit.
-bool AddDigits(const char* at, std::size_t count, std::uint64_t& value) {
+bool ReadDigits(const char* at, std::size_t count, std::uint64_t& value) {
   std::uint64_t faults = 0;
   while (count > 0) {
     const std::size_t step = std::min<std::size_t>(count, 8);
@@ -59,6 +60,11 @@ bool AddDigits(const char* at, std::size_t count, std::uint64_t& value) {
 
 constexpr unsigned KindBit(CellKind kind) { return 1U << static_cast<int>(kind); }
 constexpr unsigned kCsvKinds = KindBit(CellKind::kBare) | KindBit(CellKind::kQuoted);
+
+[[gnu::noinline]] bool DoubleHolds(std::string_view text) {
+  Number number;
+  return ScanNumber(text, Separator::kPoint, number) && FitsDouble(number);
+}
 
 // Each reader below takes one cell at a time, and at the end gives the profile of those it took.
 struct BoolReader {
@@ -77,7 +83,7 @@ struct BoolReader {
 struct IntReader {
   static constexpr unsigned kKinds = kCsvKinds | KindBit(CellKind::kNumber);
 
-  bool Read(const Cell& cell, std::int64_t& word) {
+  [[gnu::always_inline]] bool Read(const Cell& cell, std::int64_t& word) {
     const bool negative = cell.data[0] == '-';
     const char* digits = cell.data + negative;
     const std::size_t count = cell.size - negative;
@@ -86,14 +92,12 @@ struct IntReader {
       const std::uint64_t values = (Load(digits) ^ kZeros) << (64 - 8 * count);
       if (NonDigits(values) != 0) return false;
       value = Combine(values);
-    } else if (count - 1 >= 19 || !AddDigits(digits, count, value) || value >> 63 != 0) {
+    } else if (count - 1 >= 19 || !ReadDigits(digits, count, value) || value >> 63 != 0) {
       return false;
     }
     if ((digits[0] == '0') & (count > 1)) return false;
-    if (count > 15 && fit_doubles) [[unlikely]] {
-      Number number;
-      fit_doubles = ScanNumber(cell.text(), Separator::kPoint, number) && FitsDouble(number);
-    }
+    if (count > 15 && fit_doubles) [[unlikely]]
+      fit_doubles = DoubleHolds(cell.text());
     word = static_cast<std::int64_t>(negative ? 0 - value : value);
     return true;
   }
@@ -108,7 +112,7 @@ struct IntReader {
 struct FloatReader {
   static constexpr unsigned kKinds = IntReader::kKinds;
 
-  bool Read(const Cell& cell, std::int64_t& word) {
+  [[gnu::always_inline]] bool Read(const Cell& cell, std::int64_t& word) {
     const bool negative = cell.data[0] == '-';
     const char* text = cell.data + negative;
     const std::size_t size = cell.size - negative;
@@ -128,8 +132,15 @@ struct FloatReader {
       const std::uint64_t digits = (values & before) << 8 | (values & ~(before | odd * 0xff));
       value =
           static_cast<double>(static_cast<std::int64_t>(Combine(digits))) / kDoublePowers[after];
-    } else if (!ReadLong({text, size}, whole, fraction, value)) {
-      return false;
+    } else {
+      // Through copies, so that the usual path keeps its own in registers.
+      std::size_t long_whole = 0;
+      std::size_t long_fraction = 0;
+      double long_value = 0;
+      if (!ReadLong({text, size}, long_whole, long_fraction, long_value)) return false;
+      whole = long_whole;
+      fraction = long_fraction;
+      value = long_value;
     }
     if ((text[0] == '0') & (whole > 1)) return false;
     lengths |= 1U << fraction;
@@ -149,8 +160,8 @@ struct FloatReader {
     fraction = text.size() - std::min(whole + 1, text.size());
     if (whole == 0 || whole > 15 || whole + 1 == text.size()) return false;
     std::uint64_t digits = 0;
-    if (!AddDigits(text.data(), whole, digits) ||
-        !AddDigits(text.data() + whole + 1, fraction, digits)) {
+    if (!ReadDigits(text.data(), whole, digits) ||
+        !ReadDigits(text.data() + whole + 1, fraction, digits)) {
       return false;
     }
     if (fraction > 9 && text.back() == '0') return false;  // Its length says nothing of its scale.
@@ -200,7 +211,7 @@ bool ReadPairs(const char* at, char mark, int& first, int& second, int& third) {
   return (NonDigits(values) | (values & kMarks * 0xff)) == 0;
 }
 
-bool ReadDay(const char* at, std::int64_t& days) {
+[[gnu::always_inline]] inline bool ReadDay(const char* at, std::int64_t& days) {
   int year = 0;
   int month = 0;
   int day = 0;
@@ -224,7 +235,7 @@ bool ReadClock(std::string_view text, std::int64_t& micros) {
   if (text.size() == 8) return true;
   const std::size_t count = text.size() - 9;
   std::uint64_t fraction = 0;
-  if (text[8] != '.' || count - 1 >= 6 || !AddDigits(text.data() + 9, count, fraction))
+  if (text[8] != '.' || count - 1 >= 6 || !ReadDigits(text.data() + 9, count, fraction))
     return false;
   micros += static_cast<std::int64_t>(fraction * kPowers[6 - count]);
   return true;
@@ -240,8 +251,8 @@ bool TakeOffset(std::string_view& text, std::int64_t& micros) {
   const char* at = text.data() + text.size() - size;
   std::uint64_t hours = 0;
   std::uint64_t minutes = 0;
-  if ((at[0] != '+' && at[0] != '-') || !AddDigits(at + 1, 2, hours) || hours > 23) return false;
-  if (size == 6 && (!AddDigits(at + 4, 2, minutes) || minutes > 59)) return false;
+  if ((at[0] != '+' && at[0] != '-') || !ReadDigits(at + 1, 2, hours) || hours > 23) return false;
+  if (size == 6 && (!ReadDigits(at + 4, 2, minutes) || minutes > 59)) return false;
   micros = static_cast<std::int64_t>(hours * 60 + minutes) * (at[0] == '-' ? -60 : 60) *
            kMicrosPerSecond;
   text.remove_suffix(size);
@@ -252,7 +263,7 @@ template <Type kType>
 struct MomentReader {
   static constexpr unsigned kKinds = kCsvKinds | KindBit(CellKind::kString);
 
-  static bool Read(const Cell& cell, std::int64_t& word) {
+  [[gnu::always_inline]] static bool Read(const Cell& cell, std::int64_t& word) {
     std::string_view text = cell.text();
     if (kType == Type::kTime) return ReadClock(text, word);
     if (kType == Type::kDate) return text.size() == 10 && ReadDay(text.data(), word);
@@ -276,7 +287,7 @@ struct MomentReader {
 };
 
 template <typename Reader>
-void ReadAll(std::span<const Cell> cells, Column& out, PlainReading& reading) {
+BQHAUL_HOT_LOOP void ReadAll(std::span<const Cell> cells, Column& out, PlainReading& reading) {
   std::uint8_t* __restrict valid = out.valid.Extend(cells.size());
   std::int64_t* __restrict words = out.words.Extend(cells.size());
   // NULLs come at random, so they are sifted out first, with no branch to mispredict.
@@ -284,11 +295,12 @@ void ReadAll(std::span<const Cell> cells, Column& out, PlainReading& reading) {
   std::uint32_t* __restrict slots = reading.others.Room(cells.size());
   std::size_t count = 0;
   for (std::uint32_t slot = 0; slot < cells.size(); ++slot) {
-    valid[slot] = !cells[slot].null();
-    words[slot] = 0;
+    const bool filled = !cells[slot].null();
+    valid[slot] = filled;
     slots[count] = slot;
-    count += !cells[slot].null();
+    count += filled;
   }
+  if (count < cells.size()) std::fill_n(words, cells.size(), 0);
   Reader reader;
   unsigned kinds = 0;
   std::size_t others = 0;
@@ -301,6 +313,7 @@ void ReadAll(std::span<const Cell> cells, Column& out, PlainReading& reading) {
       kinds |= KindBit(cell.kind);
     } else {
       valid[slot] = 0;
+      words[slot] = 0;
       slots[others++] = slot;
     }
   }
@@ -322,7 +335,7 @@ void ReadPlain(Type type, std::span<const Cell> cells, Column& out, PlainReading
   read(cells, out, reading);
 }
 
-bool CopyText(std::span<const Cell> cells, Column& out) {
+BQHAUL_HOT_LOOP bool CopyText(std::span<const Cell> cells, Column& out) {
   constexpr std::size_t kStep = 32;
   std::size_t total = 0;
   unsigned kinds = 0;

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "core/error.h"
+#include "core/hot_loop.h"
 #include "encode/parquet/thrift.h"
 #include "values/decimal.h"
 
@@ -19,7 +20,7 @@ constexpr std::size_t kTrialValues = 512;
 constexpr std::size_t kTrialRepeats = 16;
 
 template <typename T>
-void PackBits(std::span<const T> values, int width, Bytes& out) {
+BQHAUL_HOT_LOOP void PackBits(std::span<const T> values, int width, Bytes& out) {
   const std::size_t size = (values.size() + 7) / 8 * width;
   char* at = out.Extend(size);
   char* const end = at + size;
@@ -98,16 +99,19 @@ ColumnWriter::ColumnWriter(const Leaf& leaf, std::size_t page_size, PageRoom& ro
       physical_(PhysicalOf(leaf.type)),
       width_(WidthOf(leaf.type)),
       page_size_(page_size),
+      headroom_(page_size / 32),
       room_(room),
-      indexing_(physical_ != kBoolean) {}
+      indexing_(physical_ != kBoolean) {
+  plain_.Resize(headroom_);
+}
 
 void ColumnWriter::Add(std::span<const std::uint8_t> definitions,
                        std::span<const std::uint8_t> repetitions, const Column& column) {
   definitions_.Append(definitions.data(), definitions.size());
   repetitions_.Append(repetitions.data(), repetitions.size());
   AddPlain(column);
-  if (indexing_ && !plain_.empty()) Index();
-  if (plain_.size() + indices_.size() + definitions_.size() / 4 >= page_size_) EndPage();
+  if (indexing_ && !PlainValues().empty()) Index();
+  if (PlainValues().size() + indices_.size() + definitions_.size() / 4 >= page_size_) EndPage();
 }
 
 void ColumnWriter::AddPlain(const Column& column) {
@@ -133,10 +137,11 @@ void ColumnWriter::AddPlain(const Column& column) {
 void ColumnWriter::Index() {
   if (indexed_ == 0) dictionary_.Clear();
   const std::size_t before = indices_.size();
-  const std::size_t taken = dictionary_.Encode(plain_.view(), width_, indices_);
+  const std::size_t taken = dictionary_.Encode(PlainValues(), width_, indices_);
   indexed_ += indices_.size() - before;
-  const bool full = taken < plain_.size();
-  std::memmove(plain_.data(), plain_.data() + taken, plain_.size() - taken);
+  const std::string_view rest = PlainValues().substr(taken);
+  const bool full = !rest.empty();
+  std::memmove(&plain_[headroom_], rest.data(), rest.size());
   plain_.Resize(plain_.size() - taken);
   const std::size_t repeats = indexed_ - dictionary_.size();
   if (full || (indexed_ >= kTrialValues && repeats * kTrialValues < indexed_ * kTrialRepeats)) {
@@ -150,8 +155,8 @@ void ColumnWriter::LeaveDictionary() {
   Bytes& values = room_.body;
   values.Clear();
   for (const std::uint16_t index : indices_) values.Append(dictionary_.Entry(index));
-  values.Append(plain_.view());
-  plain_.Clear();
+  values.Append(PlainValues());
+  plain_.Resize(headroom_);
   plain_.Append(values.view());
   indexed_ -= indices_.size();
   indices_.Clear();
@@ -163,21 +168,25 @@ void ColumnWriter::EndPage() {
   body.Clear();
   AppendLevels(repetitions_, leaf_.max_repetition, body);
   AppendLevels(definitions_, leaf_.max_definition, body);
+  std::string_view page;
   if (!indices_.empty()) {
     const int width = std::max(1, static_cast<int>(std::bit_width(dictionary_.size() - 1)));
     body.Add(static_cast<char>(width));
     AppendHybrid<std::uint16_t>(indices_, width, body);
   } else if (physical_ == kBoolean) {
-    PackBits<char>(plain_, 1, body);
+    PackBits<char>(PlainValues(), 1, body);
+  } else if (body.size() > headroom_) {
+    body.Append(PlainValues());
   } else {
-    body.Append(plain_.view());
+    page = plain_.view().substr(headroom_ - body.size());
+    std::ranges::copy(body, &plain_[headroom_ - body.size()]);
   }
-  WritePage(body.view(), false, pages_);
+  WritePage(page.empty() ? body.view() : page, false, pages_);
   extent_.values += std::ssize(definitions_);
   definitions_.Clear();
   repetitions_.Clear();
   indices_.Clear();
-  plain_.Clear();
+  plain_.Resize(headroom_);
 }
 
 void ColumnWriter::WritePage(std::string_view body, bool dictionary, Bytes& out) {

@@ -37,6 +37,7 @@ class ColumnWriter {
   ColumnExtent TakeInto(Bytes& out);
 
  private:
+  std::string_view PlainValues() const { return plain_.view().substr(headroom_); }
   void AddPlain(const Column& column);
   void Index();
   void LeaveDictionary();
@@ -47,13 +48,14 @@ class ColumnWriter {
   const Physical physical_;
   const std::size_t width_;  // Of a PLAIN value; zero if it varies.
   const std::size_t page_size_;
+  const std::size_t headroom_;
   PageRoom& room_;
 
   // The open page. Its values are `indices_` and then `plain_`.
   Buffer<std::uint8_t> definitions_;
   Buffer<std::uint8_t> repetitions_;
   Buffer<std::uint16_t> indices_;
-  Bytes plain_;
+  Bytes plain_;  // After `headroom_` bytes, where the levels go so that the values need not move.
 
   // The column chunk.
   Dictionary dictionary_;

@@ -29,6 +29,13 @@ std::uint64_t Hash(std::string_view value) {
   return Mix(hash, Load<std::uint64_t>(value.data()) << (64 - 8 * value.size()));
 }
 
+// Text of up to seven bytes is its own key, with its length. Any other key has its top bit set.
+std::uint64_t KeyOf(std::string_view value, std::size_t width) {
+  const std::uint64_t length = value.size() - 4;
+  if (width > 0 || length > 7) return Hash(value) | 1ULL << 63;
+  return (Load<std::uint64_t>(value.data() + 4) & ((1ULL << 8 * length) - 1)) | length << 56;
+}
+
 }  // namespace
 
 void Dictionary::Clear() {
@@ -70,10 +77,11 @@ std::size_t Dictionary::EncodeAll(std::string_view plain, std::size_t width,
                                                  : 4 + Load<std::uint32_t>(at));
     const std::uint64_t key = kWidth == 8   ? Load<std::uint64_t>(at)
                               : kWidth == 4 ? Load<std::uint32_t>(at)
-                                            : Hash(value);
+                                            : KeyOf(value, width);
     std::size_t place = Home(key);
     std::size_t found = table_[place];
-    while (found != 0 && (keys_[found - 1] != key || (kWidth == 0 && Entry(found - 1) != value))) {
+    while (found != 0 && (keys_[found - 1] != key ||
+                          (kWidth == 0 && key >> 63 != 0 && Entry(found - 1) != value))) {
       place = (place + 1) & (table_.size() - 1);
       found = table_[place];
     }

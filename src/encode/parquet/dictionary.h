@@ -32,7 +32,7 @@ class Dictionary {
 
   Bytes bytes_;
   Buffer<std::uint32_t> starts_;  // And where the last ends.
-  Buffer<std::uint64_t> keys_;    // A value of up to eight bytes itself, or else its hash.
+  Buffer<std::uint64_t> keys_;    // A short value itself, or else its hash.
   Buffer<std::uint16_t> table_;   // Open addressing: an index plus one, or zero.
   int shift_ = 0;
 };

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "core/hot_loop.h"
 #include "core/text.h"
 #include "source/csv/decoder.h"
 #include "source/csv/tokenizer.h"
@@ -52,7 +53,7 @@ class CsvSplitter : public FileReader {
   };
 
   // The last record boundary in about `size` bytes, or else the first after them.
-  Boundary FindBoundary(std::size_t size) {
+  BQHAUL_HOT_LOOP Boundary FindBoundary(std::size_t size) {
     const Dialect& dialect = file_->layout.dialect;
     CsvScanner scanner(dialect);
     const std::size_t needed = kBlockBytes + dialect.delimiter.size() + 2;

@@ -105,13 +105,7 @@ class Decoder {
     for (std::size_t index = 0; index < rows_.columns.size(); ++index) {
       Buffer<Cell>& cells = rows_.columns[index].cells;
       cells.Resize(kept_.size());
-      Cell* out = cells.data();
-      for (const Record& record : kept_) {
-        const std::string_view field =
-            index < record.fields ? tokenizer_.Field(record, index) : std::string_view();
-        *out++ = Cell::Of(static_cast<CellKind>(!field.empty()), field);
-        static_assert(static_cast<int>(CellKind::kBare) == 1);
-      }
+      tokenizer_.CutColumn(kept_, index, cells.data());
       for (const std::string& marker : csv_.null_markers) {
         for (Cell& cell : cells) {
           if (cell.text() == marker) cell = Cell();

@@ -33,7 +33,7 @@ class CsvScanner {
 
   // Scans the next block, which is the first 64 bytes of `rest`; they may be read even if `rest` is
   // shorter. Unless the text ends there, `rest` also holds a delimiter's length beyond the block.
-  Marks Next(std::string_view rest) {
+  [[gnu::always_inline]] Marks Next(std::string_view rest) {
     if (!simple_ || rest.size() < kBlockBytes) return NextByBytes(rest);
     const Block block(rest.data());
     const std::uint64_t returns = block.Find('\r');

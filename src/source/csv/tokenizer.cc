@@ -46,7 +46,7 @@ std::string_view CopyQuoted(std::string_view text, char quote, char*& out) {
 
 }  // namespace
 
-void CsvTokenizer::Take(std::string_view& text, std::size_t size) {
+BQHAUL_HOT_LOOP void CsvTokenizer::Take(std::string_view& text, std::size_t size) {
   CsvScanner scanner(dialect_);
   ends_.Clear();
   records_.Clear();
@@ -87,6 +87,23 @@ void CsvTokenizer::Take(std::string_view& text, std::size_t size) {
   lines_ = unended ? lines : open.lines_before;
   ended_in_quotes_ = unended && scanner.in_quotes();
   needs_unquoting_ = scanner.saw_quote_or_escape();
+}
+
+void CsvTokenizer::CutColumn(std::span<const Record> records, std::size_t index, Cell* out) const {
+  static_assert(static_cast<int>(CellKind::kBare) == 1);
+  // In locals, which the stores to `out` cannot be suspected of changing.
+  const char* const text = text_.data();
+  const std::uint32_t* const ends = ends_.data() + index;
+  const auto gap = static_cast<std::uint32_t>(delimiter_size_);
+  for (const Record& record : records) {
+    if (index >= record.fields) [[unlikely]] {
+      *out++ = Cell();
+      continue;
+    }
+    const std::uint32_t* end = ends + record.first_field;
+    const std::uint32_t begin = index == 0 ? record.begin : end[-1] + gap;
+    *out++ = {{text + begin}, *end - begin, static_cast<CellKind>(*end != begin)};
+  }
 }
 
 std::optional<Cell> Unquote(std::string_view field, const Dialect& dialect, TextArena& arena) {

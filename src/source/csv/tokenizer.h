@@ -46,6 +46,9 @@ class CsvTokenizer {
     return {text_.data() + begin, *end - begin};
   }
 
+  // Field `index` of each record as a cell, quotes and all. An empty or missing one is NULL.
+  void CutColumn(std::span<const Record> records, std::size_t index, Cell* out) const;
+
   // Nothing but delimiters, or nothing but spaces.
   bool IsBlank(const Record& record) const {
     const std::string_view all = Text(record);

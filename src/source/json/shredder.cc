@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <simdjson.h>
 
+#include <array>
 #include <unordered_map>
 
 #include "core/error.h"
@@ -14,11 +15,40 @@ namespace {
 
 namespace od = simdjson::ondemand;
 
+// A key as it was first written, escapes and all, with its closing quote.
+class Key {
+ public:
+  Key() = default;
+  explicit Key(std::string_view written) : text_(std::string(written) + '"') {
+    std::memcpy(start_.data(), text_.data(), std::min(text_.size(), sizeof start_));
+    std::memset(mask_.data(), 0xff, std::min(text_.size(), sizeof mask_));
+  }
+
+  // `at` is within text that has padding behind it.
+  bool IsAt(const char* at) const {
+    Words words;
+    std::memcpy(words.data(), at, sizeof words);
+    if ((((words[0] & mask_[0]) ^ start_[0]) | ((words[1] & mask_[1]) ^ start_[1])) != 0)
+      return false;
+    // A shorter key differs by its closing quote at the latest.
+    std::size_t i = sizeof words;
+    while (i < text_.size() && at[i] == text_[i]) ++i;
+    return i >= text_.size();
+  }
+
+ private:
+  using Words = std::array<std::uint64_t, 2>;
+
+  Words start_{};
+  Words mask_{};
+  std::string text_;
+};
+
 // What the shredder knows of one column. Its members and elements match the column's.
 struct Node {
   std::size_t born = 0;  // In which call of Add.
   std::optional<bool> whole;
-  std::string key;  // As it was first written, escapes and all.
+  Key key;
   std::vector<Node> members;
   std::vector<Node> elements;
   std::unordered_map<std::string, std::size_t> index;  // Of the members, by name.
@@ -30,7 +60,7 @@ std::string_view Token(std::string_view token) {
   return token;
 }
 
-bool IsJsonNumber(std::string_view text) {
+[[gnu::always_inline]] inline bool IsJsonNumber(std::string_view text) {
   const char* at = text.data() + (text.front() == '-');
   const char* const end = text.data() + text.size();
   const auto digits = [&] {
@@ -52,7 +82,7 @@ bool IsJsonNumber(std::string_view text) {
 }
 
 // Of a token that is not a string, an object or an array.
-std::optional<CellKind> KindOfWord(std::string_view token) {
+[[gnu::always_inline]] inline std::optional<CellKind> KindOfWord(std::string_view token) {
   if (token.empty()) return std::nullopt;
   if (token == "null") return CellKind::kNull;
   if (token == "true" || token == "false") return CellKind::kBool;
@@ -76,7 +106,6 @@ class JsonShredder::Impl {
   std::string Add(std::string_view text, TextArena& arena, int depth) {
     arena_ = &arena;
     ++calls_;
-    path_.clear();
     const std::size_t slot = root.cells.size();
     escapes_ = text.find('\\') != std::string_view::npos;
     od::document document;
@@ -107,7 +136,8 @@ class JsonShredder::Impl {
   std::size_t element_cells = 0;
 
  private:
-  bool AddValue(od::value& value, Node& node, RawColumn& column, std::size_t slot, int depth) {
+  [[gnu::always_inline]] bool AddValue(od::value& value, Node& node, RawColumn& column,
+                                       std::size_t slot, int depth) {
     if (column.cells.size() < slot) column.cells.Fill(slot - column.cells.size(), Cell());
     const std::string_view token = value.raw_json_token();
     if (token.empty()) return false;
@@ -131,9 +161,10 @@ class JsonShredder::Impl {
     return true;
   }
 
-  bool AddContainer(od::value& value, bool object, Node& node, RawColumn& column, int depth) {
+  [[gnu::noinline]] bool AddContainer(od::value& value, bool object, Node& node, RawColumn& column,
+                                      int depth) {
     const CellKind kind = object ? CellKind::kObject : CellKind::kArray;
-    if (!node.whole) node.whole = whole_(path_);
+    if (!node.whole) node.whole = whole_(PathTo(node));
     if (*node.whole) {
       compact_.Clear();
       if (!Compact(value, depth)) return false;
@@ -146,6 +177,27 @@ class JsonShredder::Impl {
                   : AddElements(value, node, column, depth);
   }
 
+  std::vector<std::string_view> PathTo(const Node& target) const {
+    std::vector<std::string_view> path;
+    FindPath(root_node_, root, target, path);
+    return path;
+  }
+
+  static bool FindPath(const Node& node, const RawColumn& column, const Node& target,
+                       std::vector<std::string_view>& path) {
+    if (&node == &target) return true;
+    path.emplace_back();
+    for (std::size_t i = node.members.size(); i-- > 0;) {
+      path.back() = column.members[i].name;
+      if (FindPath(node.members[i], column.members[i], target, path)) return true;
+    }
+    path.back() = kElementStep;
+    if (!node.elements.empty() && FindPath(node.elements[0], column.elements[0], target, path))
+      return true;
+    path.pop_back();
+    return false;
+  }
+
   bool AddMembers(od::value& value, Node& node, RawColumn& column, int depth) {
     od::object object;
     if (value.get_object().get(object) != simdjson::SUCCESS) return false;
@@ -155,7 +207,7 @@ class JsonShredder::Impl {
       od::field field;
       if (std::move(result).get(field) != simdjson::SUCCESS) return false;
       // Keys nearly always come in the order of the last record.
-      if (!(index < node.members.size() && IsKey(field.key().raw(), node.members[index].key))) {
+      if (!(index < node.members.size() && node.members[index].key.IsAt(field.key().raw()))) {
         if (!FindMember(field, node, column, index)) return false;
       }
       RawColumn& member = column.members[index];
@@ -163,21 +215,13 @@ class JsonShredder::Impl {
         fault_ = fmt::format("has the key {} twice", Quoted(member.name));
         return false;
       }
-      path_.push_back(member.name);
       if (!AddValue(field.value(), node.members[index++], member, slot, depth + 1)) return false;
-      path_.pop_back();
     }
     return true;
   }
 
-  // A key that is not closed where `known` is differs from it by then.
-  static bool IsKey(const char* written, const std::string& known) {
-    std::size_t i = 0;
-    while (i < known.size() && written[i] == known[i]) ++i;
-    return i == known.size() && written[i] == '"';
-  }
-
-  bool FindMember(od::field& field, Node& node, RawColumn& column, std::size_t& index) {
+  [[gnu::noinline]] bool FindMember(od::field& field, Node& node, RawColumn& column,
+                                    std::size_t& index) {
     const std::string_view written = field.escaped_key();
     std::string_view name = written;
     if (escapes_ && field.unescaped_key().get(name) != simdjson::SUCCESS) return false;
@@ -185,7 +229,7 @@ class JsonShredder::Impl {
     const auto [place, added] = node.index.try_emplace(name_, node.members.size());
     index = place->second;
     if (!added) return true;
-    node.members.push_back({.born = calls_, .key = std::string(written)});
+    node.members.push_back({.born = calls_, .key = Key(written)});
     column.members.push_back({name_});
     if (++columns > kMaxColumns + 1) {
       throw InputError({},
@@ -206,14 +250,12 @@ class JsonShredder::Impl {
     RawColumn& elements = column.elements[0];
     const auto before = static_cast<std::uint32_t>(elements.cells.size());
     column.element_ends.Fill(column.cells.size() - 1 - column.element_ends.size(), before);
-    path_.push_back(kElementStep);
     for (auto result : array) {
       od::value element;
       if (std::move(result).get(element) != simdjson::SUCCESS) return false;
       if (!AddValue(element, node.elements[0], elements, elements.cells.size(), depth + 1))
         return false;
     }
-    path_.pop_back();
     column.element_ends.Add(static_cast<std::uint32_t>(elements.cells.size()));
     element_cells += (elements.cells.size() - before) * (elements.members.size() + 1);
     return true;
@@ -294,7 +336,6 @@ class JsonShredder::Impl {
   // Of the call in hand.
   TextArena* arena_ = nullptr;
   bool escapes_ = false;
-  std::vector<std::string_view> path_;
   std::string fault_;
   std::string name_;
   Bytes compact_;

@@ -1,0 +1,46 @@
+# Checks that take too long for CI: the sanitizers and the fuzzers.
+
+.PHONY: sanitize sanitize-address sanitize-thread fuzz fuzzers
+
+sanitize: sanitize-address sanitize-thread
+
+# $(call sanitized,FOLDER,SANITIZERS,PYTEST ARGUMENTS)
+define sanitized
+	$(CONFIGURE) -B $(1) -DBQHAUL_TESTS=ON -DBQHAUL_SANITIZE=$(2)
+	$(ENV)/bin/ninja -C $(1) -j $(JOBS)
+	$(ENV)/bin/ctest --test-dir $(1) --output-on-failure --no-tests=error
+	BQHAUL_EXECUTABLE=$(abspath $(1))/bqhaul $(ENV)/bin/pytest -q -n $(JOBS) $(3)
+endef
+
+# A finding aborts, so that no test can take it for an expected failure.
+sanitize-address: export ASAN_OPTIONS := abort_on_error=1
+sanitize-address: export UBSAN_OPTIONS := abort_on_error=1:print_stacktrace=1
+sanitize-address: $(ENV_MADE) $(EMULATORS_MADE) $(FAKE_GCS_MADE)
+	$(call sanitized,build-address,address$(COMMA)undefined,tests/test_contract.py tests/test_input_*.py)
+
+# DuckDB, gRPC and Arrow come prebuilt, so their own synchronisation cannot be seen.
+sanitize-thread: export TSAN_OPTIONS := abort_on_error=1:halt_on_error=1:ignore_noninstrumented_modules=1
+sanitize-thread: $(ENV_MADE)
+	$(call sanitized,build-thread,thread,tests/test_inference.py tests/test_limits.py tests/test_rejects.py -k 'not endless')
+
+COMMA := ,
+FUZZ_MADE := $(call stamp,$(DEPS)/fuzz,make/fuzz.yml)
+FUZZ_SECONDS ?= 600
+FUZZ = -max_total_time=$(FUZZ_SECONDS) -max_len=2000 -timeout=20 -print_final_stats=1 -verbosity=0 \
+	-artifact_prefix=build-fuzz/$*- build-fuzz/corpus/$*
+
+$(FUZZ_MADE):
+	$(call conda-env,make/fuzz.yml)
+
+fuzzers: $(ENV_MADE) $(FUZZ_MADE)
+	$(CONFIGURE) -B build-fuzz -DBQHAUL_TESTS=ON -DBQHAUL_SANITIZE=fuzzer-no-link,address,undefined \
+		-DCMAKE_CXX_COMPILER=$(DEPS)/fuzz/bin/clang++ -DCMAKE_CXX_FLAGS="-O1 -isystem $(ENV)/include" \
+		-DCMAKE_EXE_LINKER_FLAGS="-L$(ENV)/lib -Wl,-rpath,$(ENV)/lib"
+	$(ENV)/bin/ninja -C build-fuzz -j $(JOBS) file_fuzzer value_fuzzer
+	$(ENV)/bin/python tests/fuzz/seed.py build-fuzz/corpus
+
+fuzz: fuzz-csv fuzz-values fuzz-avro fuzz-json
+
+fuzz-%: fuzzers
+	ASAN_SYMBOLIZER_PATH=$(DEPS)/fuzz/bin/llvm-symbolizer FUZZ_SUFFIX=.$* \
+		build-fuzz/tests/fuzz/$(if $(filter values,$*),value,file)_fuzzer $(FUZZ)

@@ -1,0 +1,44 @@
+"""Writes a few valid inputs for each fuzzer to start from, under the folder given."""
+
+import io
+import sys
+from datetime import date, datetime, timezone
+from decimal import Decimal
+from pathlib import Path
+
+import fastavro
+
+VALUES = ["-12", "1,234.50", "1e-7", "true", "2024-03-31", "3/31/2024 1:05 PM", "10:00:00.5", "1-2 3 4:5:6", "P1YT2S"]
+VALUES += ["2024-03-31T10:00:00+05:30", "[2024-01-01, UNBOUNDED)", "31 Mar 24 01:05 PM +0100", "52.55889892578125"]
+CSV = [
+    "Title\n\n" + ";".join(f"c{n}" for n in range(len(VALUES))) + "\n" + (";".join(VALUES) + "\r\n") * 3,
+    'sep=,\na,A,\n1,"say ""hi""\nagain",\n\\N,"x",\n',
+    "a||b\n1||2\n",
+]
+JSON = ['{"a":1,"b":{"c":[1,2.5]},"d":[{"e":"\\u00e9"}]}\n{"A":"x","b":null,"d":[[]]}\n', '[\n{"a": {}},\n{"a": true}]']
+FIELDS = {
+    "text": (["null", "string"], "tea"),
+    "either": (["int", "double", "bytes"], 2.5),
+    "price": ({"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}, Decimal("1.25")),
+    "day": ({"type": "int", "logicalType": "date"}, date(2024, 3, 31)),
+    "at": ({"type": "long", "logicalType": "timestamp-millis"}, datetime(2024, 3, 31, tzinfo=timezone.utc)),
+    "kind": ({"type": "enum", "name": "e", "symbols": ["a", "b"]}, "b"),
+    "tag": ({"type": "fixed", "name": "f", "size": 2}, b"ab"),
+    "lists": ({"type": "map", "values": {"type": "array", "items": ["null", "boolean"]}}, {"k": [True, None]}),
+}
+
+
+def avro(fields, codec):
+    schema = {"type": "record", "name": "r", "fields": [{"name": name, "type": FIELDS[name][0]} for name in fields]}
+    file = io.BytesIO()
+    fastavro.writer(file, schema, [{name: FIELDS[name][1] for name in fields}] * 3, codec, sync_marker=b"s" * 16)
+    return file.getvalue()
+
+
+AVRO = [avro(FIELDS, codec) for codec in ("null", "deflate", "bzip2", "xz")] + [avro([name], "null") for name in FIELDS]
+
+for target, seeds in {"values": VALUES, "csv": CSV, "json": JSON, "avro": AVRO}.items():
+    folder = Path(sys.argv[1], target)
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(seeds):
+        (folder / f"seed-{number}").write_bytes(seed.encode() if isinstance(seed, str) else seed)

@@ -1,0 +1,38 @@
+"""Check that each folder under src/ includes only what the table in docs/architecture.md allows."""
+
+import re
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+ROW = re.compile(r"^\| `(\w+)` \|.*\|(.*)\|$", re.MULTILINE)
+INCLUDE = re.compile(r'^#include ["<](\w+)[\w/.+-]*[">]', re.MULTILINE)
+
+# Libraries that one folder keeps to itself, by the first word of their headers' paths.
+OWNERS = {
+    "simdjson": "source",
+    "adbc": "local",
+    "duckdb": "local",
+    "curl": "bigquery",
+    "google": "bigquery",
+    "grpcpp": "bigquery",
+    "yaml": "cli",
+}
+
+
+def main() -> int:
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    allowed = {folder: {folder, "core", *re.findall(r"`(\w+)`", uses)} for folder, uses in ROW.findall(page)}
+    folders = {path.name for path in (ROOT / "src").iterdir()}
+    faults = [f"src/{name} is in the tree or in the table, but not in both" for name in folders ^ set(allowed)]
+    for path in sorted(path for path in (ROOT / "src").rglob("*") if path.suffix in (".h", ".cc")):
+        folder = path.relative_to(ROOT / "src").parts[0]
+        for top in INCLUDE.findall(path.read_text(encoding="utf-8")):
+            if OWNERS.get(top, folder) != folder or (top in folders and top not in allowed.get(folder, ())):
+                faults.append(f"{path.relative_to(ROOT)} may not include from {top}")
+    print("\n".join(faults) or "includes: every folder keeps to the table")
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
