@@ -81,7 +81,7 @@ Json ArrayValue(Type type, const std::string& value, std::string_view text) {
   return {{"arrayValues", std::move(values)}};
 }
 
-QueryParameter Parse(const std::string& text) {
+QueryParameter ParseParameter(const std::string& text) {
   const std::size_t first = text.find(':');
   const std::size_t second = first == text.npos ? first : text.find(':', first + 1);
   if (second == text.npos) throw Malformed(text, "it needs two colons");
@@ -110,7 +110,7 @@ QueryParameter Parse(const std::string& text) {
 std::vector<QueryParameter> ParseQueryParameters(std::span<const std::string> texts) {
   std::vector<QueryParameter> parameters;
   for (const std::string& text : texts) {
-    QueryParameter parameter = Parse(text);
+    QueryParameter parameter = ParseParameter(text);
     for (const QueryParameter& earlier : parameters) {
       if (earlier.name.empty() != parameter.name.empty()) {
         throw Malformed(text, "either all parameters have names, or none has");

@@ -11,7 +11,7 @@
 namespace bqhaul {
 namespace {
 
-using Places = std::vector<std::int64_t>;  // In a vector of ORC's. kNull stands for a NULL.
+using OrcPlaces = std::vector<std::int64_t>;  // In a vector of ORC's. kNull stands for a NULL.
 
 constexpr std::int64_t kNull = -1;
 
@@ -70,7 +70,7 @@ NativeType Describe(const orc::Type& type, const InputSpec& spec, int depth = 0)
   }
 }
 
-Places Present(const orc::ColumnVectorBatch& vector, Places places) {
+OrcPlaces Present(const orc::ColumnVectorBatch& vector, OrcPlaces places) {
   for (std::int64_t& place : places) {
     if (place == kNull) continue;
     if (std::cmp_greater_equal(place, vector.numElements)) {
@@ -82,14 +82,14 @@ Places Present(const orc::ColumnVectorBatch& vector, Places places) {
 }
 
 template <typename Vector, typename Make>
-void Each(const orc::ColumnVectorBatch& vector, const Places& places, RawColumn& column,
+void Each(const orc::ColumnVectorBatch& vector, const OrcPlaces& places, RawColumn& column,
           Make make) {
   const auto& typed = dynamic_cast<const Vector&>(vector);
   Cell* cell = column.cells.Extend(places.size());
   for (const std::int64_t place : places) *cell++ = place == kNull ? Cell() : make(typed, place);
 }
 
-void Mark(const Places& places, CellKind kind, RawColumn& column) {
+void Mark(const OrcPlaces& places, CellKind kind, RawColumn& column) {
   for (const std::int64_t place : places)
     column.cells.Add(place == kNull ? Cell() : Cell::Of(kind, {}));
 }
@@ -100,8 +100,8 @@ class Decoder {
   explicit Decoder(TextArena& arena) : arena_(arena) {}
 
   void Decode(const orc::Type& type, const NativeType& native, const orc::ColumnVectorBatch& vector,
-              const Places& wanted, RawColumn& column) {
-    const Places places = Present(vector, wanted);
+              const OrcPlaces& wanted, RawColumn& column) {
+    const OrcPlaces places = Present(vector, wanted);
     if (type.getKind() == orc::STRUCT) {
       Mark(places, CellKind::kObject, column);
       const auto& fields = dynamic_cast<const orc::StructVectorBatch&>(vector).fields;
@@ -117,7 +117,7 @@ class Decoder {
              Elements(lists.offsets.data(), places, column), column.elements[0]);
     } else if (type.getKind() == orc::MAP) {
       const auto& maps = dynamic_cast<const orc::MapVectorBatch&>(vector);
-      const Places entries = Elements(maps.offsets.data(), places, column);
+      const OrcPlaces entries = Elements(maps.offsets.data(), places, column);
       const std::vector<NativeType>& parts = native.children[0].children;
       RawColumn& entry = column.elements[0];
       Mark(entries, CellKind::kObject, entry);
@@ -131,9 +131,9 @@ class Decoder {
   }
 
  private:
-  Places Elements(const std::int64_t* offsets, const Places& places, RawColumn& column) {
+  OrcPlaces Elements(const std::int64_t* offsets, const OrcPlaces& places, RawColumn& column) {
     Mark(places, CellKind::kArray, column);
-    Places elements;
+    OrcPlaces elements;
     for (const std::int64_t place : places) {
       if (place != kNull) {
         const std::int64_t size = offsets[place + 1] - offsets[place];
@@ -149,10 +149,11 @@ class Decoder {
   }
 
   void DecodeUnions(const orc::Type& type, const NativeType& native,
-                    const orc::UnionVectorBatch& unions, const Places& places, RawColumn& column) {
+                    const orc::UnionVectorBatch& unions, const OrcPlaces& places,
+                    RawColumn& column) {
     Mark(places, CellKind::kObject, column);
     for (std::size_t member = 0; member < unions.children.size(); ++member) {
-      Places chosen = places;
+      OrcPlaces chosen = places;
       for (std::int64_t& place : chosen) {
         const bool here = place != kNull && unions.tags.data()[place] == member;
         place = here ? static_cast<std::int64_t>(unions.offsets.data()[place]) : kNull;
@@ -162,7 +163,7 @@ class Decoder {
     }
   }
 
-  void DecodeDecimals(const orc::ColumnVectorBatch& vector, const Places& places,
+  void DecodeDecimals(const orc::ColumnVectorBatch& vector, const OrcPlaces& places,
                       RawColumn& column) {
     if (dynamic_cast<const orc::Decimal64VectorBatch*>(&vector) != nullptr) {
       Each<orc::Decimal64VectorBatch>(vector, places, column, [&](auto& decimals, auto i) {
@@ -178,7 +179,7 @@ class Decoder {
     });
   }
 
-  void DecodeScalars(Type type, const orc::ColumnVectorBatch& vector, const Places& places,
+  void DecodeScalars(Type type, const orc::ColumnVectorBatch& vector, const OrcPlaces& places,
                      RawColumn& column) {
     if (type == Type::kFloat64) {
       Each<orc::DoubleVectorBatch>(vector, places, column, [](auto& doubles, auto i) {
@@ -223,7 +224,7 @@ void DecodeOrc(const orc::Type& root, const NativeSchema& schema,
                RawRows& rows, TextArena& arena) {
   schema.Prepare(rows);
   rows.count = count;
-  Places places(count);
+  OrcPlaces places(count);
   std::iota(places.begin(), places.end(), first);
   places = Present(vector, std::move(places));
   const auto* structs = dynamic_cast<const orc::StructVectorBatch*>(&vector);
