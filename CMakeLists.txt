@@ -1,8 +1,8 @@
-cmake_minimum_required(VERSION 3.29)
+cmake_minimum_required(VERSION 4.0)
 project(bqhaul VERSION 0.1.0 LANGUAGES C CXX)
 
 option(BQHAUL_TESTS "Build the unit tests" OFF)
-option(BQHAUL_UNITY "Compile each directory as one unit; turn it off for quick edits" OFF)
+option(BQHAUL_UNITY "Compile each directory as one unit; turn it off for quick edits" ON)
 set(BQHAUL_SANITIZE "" CACHE STRING "The value of -fsanitize, if any")
 
 set(CMAKE_CXX_STANDARD 20)

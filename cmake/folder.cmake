@@ -2,7 +2,8 @@
 # templates, so this makes a cold build and clang-tidy several times as quick. In return, names that
 # are private to a file must be unique within its directory.
 function(bqhaul_compile_together target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ${BQHAUL_UNITY} UNITY_BUILD_MODE GROUP)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${BQHAUL_UNITY} UNITY_BUILD_MODE GROUP
+                                             UNITY_BUILD_RELOCATABLE ON)
   if(BQHAUL_UNITY)  # GCC takes each included source for a header.
     target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   endif()

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-INCLUDE_ROOTS = [ROOT / "src", ROOT / "include", ROOT / "tests/unit"]
+INCLUDE_ROOTS = [ROOT, ROOT / "src", ROOT / "include", ROOT / "tests/unit"]
 INCLUDE = re.compile(r'^#include ["<](.+\.(?:h|cc))[">]', re.MULTILINE)
 
 

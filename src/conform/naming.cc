@@ -28,8 +28,8 @@ int Claim(const Candidate& candidate, const KnownColumn& parent) {
 
 }  // namespace
 
-Naming NameMembers(std::span<const ColumnProfile* const> parents, const KnownColumn& known_parent,
-                   const Known& known) {
+MemberNames NameMembers(std::span<const ColumnProfile* const> parents,
+                        const KnownColumn& known_parent, const Known& known) {
   std::vector<Candidate> candidates;
   std::set<std::string> taken;
   for (const ColumnProfile* parent : parents) {
@@ -62,7 +62,7 @@ Naming NameMembers(std::span<const ColumnProfile* const> parents, const KnownCol
     if (same_file && keeper->second->alias && !candidate.alias) keeper->second = &candidate;
   }
 
-  Naming naming;
+  MemberNames naming;
   std::unordered_map<std::string, std::size_t> places;
   std::unordered_map<std::string, int> last_numbers;
   for (const Candidate& candidate : candidates) {

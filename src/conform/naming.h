@@ -18,13 +18,13 @@ struct NamedColumn {
   std::vector<const ColumnProfile*> sources;
 };
 
-struct Naming {
+struct MemberNames {
   std::vector<NamedColumn> columns;  // In order of first appearance, those from the path last.
   std::map<InputName, std::string> aliases;  // Those that are not as Known::NameFor says.
 };
 
 // For the members of `parents`, which all go into `known_parent`.
-Naming NameMembers(std::span<const ColumnProfile* const> parents, const KnownColumn& known_parent,
-                   const Known& known);
+MemberNames NameMembers(std::span<const ColumnProfile* const> parents,
+                        const KnownColumn& known_parent, const Known& known);
 
 }  // namespace bqhaul

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <map>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -45,8 +44,8 @@ struct Plan {
   std::vector<std::string> warnings;
 };
 
-// `files` are the names of the input's files. Throws for what no more input could mend.
-Plan MakePlan(const InputProfile& profile, const Known& known, std::span<const std::string> files);
+// Whether a column of the type takes an object or an array as its text.
+bool TakesJsonText(Type type);
 
 // The name that a column of the input takes within `parent`, which need not have such a member.
 std::string NameWithin(const ColumnPlan& parent, const InputName& name, const Known& known);

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "conform/converter.h"
+#include "conform/planner.h"
 #include "conform/profiler.h"
 #include "source/json/json.h"
 

@@ -15,10 +15,10 @@ namespace bqhaul {
 inline constexpr std::size_t kBlockBytes = 64;
 
 // Find gives a mask in which bit i stands for byte i.
-class Block {
+class ByteBlock {
  public:
 #ifdef __x86_64__
-  explicit Block(const char* at) { std::memcpy(parts_, at, kBlockBytes); }
+  explicit ByteBlock(const char* at) { std::memcpy(parts_, at, kBlockBytes); }
 
   std::uint64_t Find(char c) const {
     std::uint64_t mask = 0;
@@ -32,7 +32,7 @@ class Block {
  private:
   __m128i parts_[4];
 #else
-  explicit Block(const char* at) { std::memcpy(parts_, at, kBlockBytes); }
+  explicit ByteBlock(const char* at) { std::memcpy(parts_, at, kBlockBytes); }
 
   std::uint64_t Find(char c) const {
     const uint8x16_t weights = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};

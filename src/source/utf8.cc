@@ -30,7 +30,7 @@ BQHAUL_HOT_LOOP std::int64_t CountLineEnds(std::string_view text) {
   std::int64_t count = 0;
   std::uint64_t after_return = 0;
   for (; text.size() >= kBlockBytes; text.remove_prefix(kBlockBytes)) {
-    const Block block(text.data());
+    const ByteBlock block(text.data());
     const std::uint64_t returns = block.Find('\r');
     count += CountBits(returns | (block.Find('\n') & ~(returns << 1 | after_return)));
     after_return = returns >> 63;

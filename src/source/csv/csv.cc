@@ -54,7 +54,7 @@ class CsvSplitter : public FileReader {
 
   // The last record boundary in about `size` bytes, or else the first after them.
   BQHAUL_HOT_LOOP Boundary FindBoundary(std::size_t size) {
-    const Dialect& dialect = file_->layout.dialect;
+    const CsvDialect& dialect = file_->layout.dialect;
     CsvScanner scanner(dialect);
     const std::size_t needed = kBlockBytes + dialect.delimiter.size() + 2;
     std::int64_t lines = 0;

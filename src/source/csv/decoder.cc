@@ -124,7 +124,7 @@ class Decoder {
   }
 
   void UnquoteColumn(std::size_t index) {
-    const Dialect& dialect = layout_.dialect;
+    const CsvDialect& dialect = layout_.dialect;
     const char* const text = tokenizer_.text().data();
     const int quote = dialect.quote ? *dialect.quote : 256;
     const bool escapes = dialect.escape.has_value();
@@ -146,7 +146,7 @@ class Decoder {
 
   // Whether the cell's only quotes are at its two ends.
   static bool IsShortAndQuoted(const Cell& cell, char quote) {
-    return cell.size - 2 < kBlockBytes - 2 && Block(cell.data).Find(quote)
+    return cell.size - 2 < kBlockBytes - 2 && ByteBlock(cell.data).Find(quote)
                                                       << (kBlockBytes - cell.size) ==
                                                   (1ULL << 63 | 1ULL << (kBlockBytes - cell.size));
   }

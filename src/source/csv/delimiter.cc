@@ -29,7 +29,7 @@ bool IsNumber(std::string_view text) {
          ScanNumber(Trim(text), Separator::kPoint, number);
 }
 
-Trial Try(std::string_view text, const Dialect& dialect, std::int64_t skipped_rows) {
+Trial Try(std::string_view text, const CsvDialect& dialect, std::int64_t skipped_rows) {
   Trial trial;
   CsvTokenizer tokenizer(dialect);
   std::map<std::size_t, std::size_t> widths;
@@ -63,7 +63,7 @@ Trial Try(std::string_view text, const Dialect& dialect, std::int64_t skipped_ro
 
 }  // namespace
 
-std::string DetectDelimiter(std::string_view text, Dialect dialect, bool tabs_expected,
+std::string DetectDelimiter(std::string_view text, CsvDialect dialect, bool tabs_expected,
                             std::int64_t skipped_rows) {
   std::string best = "\n";
   std::tuple<std::size_t, bool, std::int64_t, bool, std::size_t> best_rank;

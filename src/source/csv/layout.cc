@@ -79,7 +79,7 @@ class LayoutFinder {
  private:
   // Returns the text below any "sep=" line.
   std::string_view ChooseDialect(std::int64_t dropped) {
-    Dialect& dialect = layout_.dialect;
+    CsvDialect& dialect = layout_.dialect;
     if (csv_.quote)
       dialect.quote = csv_.quote->empty() ? std::nullopt : std::optional(csv_.quote->front());
     if (csv_.escape != dialect.quote) dialect.escape = csv_.escape;  // Doubling needs no flag.
@@ -213,8 +213,10 @@ class LayoutFinder {
     layout_.needed_fields = FieldsBeforeTrailingDelimiters(header);
     const auto spaced = [](const std::string& name) { return name.starts_with(' '); };
     if (header.fields > 1 && std::ranges::all_of(std::span(layout_.names).subspan(1), spaced)) {
-      monitor_.Warn(fmt::format("{}: a space follows each delimiter, and text keeps it; to drop it, give --delimiter '{} '",
-                                Printable(sample_.file), Printable(layout_.dialect.delimiter)));
+      monitor_.Warn(
+          fmt::format("{}: a space follows each delimiter, and text keeps it; to drop it, give "
+                      "--delimiter '{} '",
+                      Printable(sample_.file), Printable(layout_.dialect.delimiter)));
     }
   }
 

@@ -22,7 +22,7 @@ struct ExpectedColumns {
 };
 
 struct CsvLayout {
-  Dialect dialect;
+  CsvDialect dialect;
   std::vector<std::string> names;
   // The columns from here on only follow a delimiter that ends the first row; rows may lack them.
   std::size_t needed_fields = 0;
@@ -43,7 +43,7 @@ std::optional<CsvLayout> FindLayout(const CsvSample& sample, const InputSpec& sp
                                     const ExpectedColumns& expected, Monitor& monitor);
 
 // The delimiter that splits most records alike, or a line end if the text has one column.
-std::string DetectDelimiter(std::string_view text, Dialect dialect, bool tabs_expected,
+std::string DetectDelimiter(std::string_view text, CsvDialect dialect, bool tabs_expected,
                             std::int64_t skipped_rows);
 
 }  // namespace bqhaul

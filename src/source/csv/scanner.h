@@ -11,7 +11,7 @@
 
 namespace bqhaul {
 
-struct Dialect {
+struct CsvDialect {
   std::string delimiter = ",";
   std::optional<char> quote = '"';
   std::optional<char> escape;
@@ -28,14 +28,14 @@ struct Marks {
 class CsvScanner {
  public:
   // Starts at the start of a record. `dialect` must outlive it.
-  explicit CsvScanner(const Dialect& dialect)
+  explicit CsvScanner(const CsvDialect& dialect)
       : dialect_(dialect), simple_(dialect.delimiter.size() == 1 && !dialect.escape) {}
 
   // Scans the next block, which is the first 64 bytes of `rest`; they may be read even if `rest` is
   // shorter. Unless the text ends there, `rest` also holds a delimiter's length beyond the block.
   [[gnu::always_inline]] Marks Next(std::string_view rest) {
     if (!simple_ || rest.size() < kBlockBytes) return NextByBytes(rest);
-    const Block block(rest.data());
+    const ByteBlock block(rest.data());
     const std::uint64_t returns = block.Find('\r');
     const std::uint64_t breaks = returns | block.Find('\n');
     const std::uint64_t separators = breaks | block.Find(dialect_.delimiter[0]);
@@ -66,7 +66,7 @@ class CsvScanner {
 
   Marks NextByBytes(std::string_view rest);
 
-  const Dialect& dialect_;
+  const CsvDialect& dialect_;
   const bool simple_;
   State state_ = kFieldStart;
   std::uint64_t after_return_ = 0;

@@ -16,7 +16,7 @@ char Unescape(char c) {
 }
 
 // Copies `text` up to its closing quote, if it is `quoted`, and returns what follows that.
-std::string_view CopyWithEscapes(std::string_view text, const Dialect& dialect, bool quoted,
+std::string_view CopyWithEscapes(std::string_view text, const CsvDialect& dialect, bool quoted,
                                  char*& out) {
   for (std::size_t i = 0; i < text.size(); ++i) {
     if (text[i] == dialect.escape && i + 1 < text.size()) {
@@ -106,7 +106,7 @@ void CsvTokenizer::CutColumn(std::span<const Record> records, std::size_t index,
   }
 }
 
-std::optional<Cell> Unquote(std::string_view field, const Dialect& dialect, TextArena& arena) {
+std::optional<Cell> Unquote(std::string_view field, const CsvDialect& dialect, TextArena& arena) {
   const bool quoted = field.front() == dialect.quote;
   const bool escaped = dialect.escape && field.find(*dialect.escape) != std::string_view::npos;
   if (!quoted && !escaped) return Cell::Of(CellKind::kBare, field);
@@ -129,7 +129,7 @@ std::optional<Cell> Unquote(std::string_view field, const Dialect& dialect, Text
 }
 
 Error UnclosedQuote(const std::string& file, std::string_view text, std::int64_t first_line,
-                    const Dialect& dialect) {
+                    const CsvDialect& dialect) {
   CsvScanner scanner(dialect);
   std::size_t last_end = 0;
   for (std::size_t at = 0; at < text.size(); at += kBlockBytes) {

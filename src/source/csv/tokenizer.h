@@ -22,7 +22,7 @@ class CsvTokenizer {
   };
 
   // `dialect` must outlive it.
-  explicit CsvTokenizer(const Dialect& dialect) : dialect_(dialect) {}
+  explicit CsvTokenizer(const CsvDialect& dialect) : dialect_(dialect) {}
 
   // Takes whole records off the front of `text`: those that end within about `size` bytes, and at
   // least one. The end of `text` ends a record, even inside quotes. Padding must follow `text`.
@@ -57,7 +57,7 @@ class CsvTokenizer {
   }
 
  private:
-  const Dialect& dialect_;
+  const CsvDialect& dialect_;
   const std::size_t delimiter_size_ = dialect_.delimiter.size();
   std::string_view text_;
   Buffer<std::uint32_t> ends_;  // Of each field.
@@ -69,10 +69,10 @@ class CsvTokenizer {
 
 // The cell in a field that is not empty. A field with text after its closing quote is taken as it
 // stands, quotes and all; but if those quotes hid a delimiter or a line end, the result is empty.
-std::optional<Cell> Unquote(std::string_view field, const Dialect& dialect, TextArena& arena);
+std::optional<Cell> Unquote(std::string_view field, const CsvDialect& dialect, TextArena& arena);
 
 // For `text` that starts a record on `first_line` and ends inside quotes: says where they opened.
 Error UnclosedQuote(const std::string& file, std::string_view text, std::int64_t first_line,
-                    const Dialect& dialect);
+                    const CsvDialect& dialect);
 
 }  // namespace bqhaul

@@ -48,7 +48,7 @@ JsonExtent MeasureJsonRecord(std::string_view text, bool in_array) {
   bool in_string = false;
   std::size_t escaped = 0;
   for (std::size_t start = 0; start < text.size(); start += kBlockBytes) {
-    const Block block(text.data() + start);
+    const ByteBlock block(text.data() + start);
     std::uint64_t marks = 0;
     for (const char c : {'"', '\\', '{', '}', '[', ']', '\n'}) marks |= block.Find(c);
     for (; marks != 0; marks &= marks - 1) {

@@ -23,7 +23,7 @@ struct Rows {
 
 class PlainTwin {
  public:
-  PlainTwin(std::string_view text, const Dialect& dialect) : text_(text), dialect_(dialect) {}
+  PlainTwin(std::string_view text, const CsvDialect& dialect) : text_(text), dialect_(dialect) {}
 
   Rows Read() {
     Rows result;
@@ -71,11 +71,11 @@ class PlainTwin {
   }
 
   std::string_view text_;
-  const Dialect& dialect_;
+  const CsvDialect& dialect_;
   std::int64_t line_ = 1;
 };
 
-Rows Tokenize(const std::string& text, const Dialect& dialect, std::size_t slice) {
+Rows Tokenize(const std::string& text, const CsvDialect& dialect, std::size_t slice) {
   Bytes padded;
   padded.Append(text);
   Rows result;
@@ -103,11 +103,12 @@ std::string Scramble(std::mt19937& chance, std::span<const std::string_view> par
 TEST(CsvTokenizer, AgreesWithThePlainTwinOnAnyText) {
   const std::string_view parts[] = {"a",  "some words", ",",  ",", "\n", "\r\n",       "\r",
                                     "\"", "\"\"",       "\\", "|", "||", ",\"x,\ny\","};
-  const Dialect dialects[] = {{}, {.quote = std::nullopt}, {.escape = '\\'}, {.delimiter = "||"}};
+  const CsvDialect dialects[] = {
+      {}, {.quote = std::nullopt}, {.escape = '\\'}, {.delimiter = "||"}};
   std::mt19937 chance(1);
   for (int trial = 0; trial < 3000; ++trial) {
     const std::string text = Scramble(chance, parts, chance() % 150);
-    const Dialect& dialect = dialects[trial % std::size(dialects)];
+    const CsvDialect& dialect = dialects[trial % std::size(dialects)];
     ASSERT_EQ(Tokenize(text, dialect, 1 + chance() % 300), PlainTwin(text, dialect).Read())
         << Printable(text);
   }

@@ -1,0 +1,392 @@
+#include "conform/planner.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <deque>
+#include <set>
+
+#include "conform/fold.h"
+#include "conform/naming.h"
+#include "core/text.h"
+
+namespace bqhaul {
+namespace {
+
+using Sources = std::vector<const ColumnProfile*>;
+
+bool Any(const Sources& sources, const auto& has) {
+  return std::ranges::any_of(
+      sources, [&](const ColumnProfile* source) { return std::invoke(has, *source); });
+}
+
+std::int64_t Sum(const Sources& sources, std::int64_t ColumnProfile::* count) {
+  std::int64_t sum = 0;
+  for (const ColumnProfile* source : sources) sum += source->*count;
+  return sum;
+}
+
+Sources ElementsOf(const Sources& sources) {
+  Sources elements;
+  for (const ColumnProfile* source : sources) {
+    for (const ColumnProfile& element : source->elements) elements.push_back(&element);
+  }
+  return elements;
+}
+
+std::vector<FileValues> FilesOf(const Sources& sources) {
+  std::vector<FileValues> files;
+  for (const ColumnProfile* source : sources)
+    files.insert(files.end(), source->files.begin(), source->files.end());
+  return files;
+}
+
+// What the typed formats say, if any has the column. One with no values in it counts last.
+std::optional<Field> DeclaredType(const Sources& sources) {
+  std::optional<Field> declared;
+  for (const ColumnProfile* source : sources) {
+    for (const Field& field : source->declared) {
+      if (!declared) declared = field;
+      declared->type = field.range_element == declared->range_element
+                           ? WiderType(declared->type, field.type)
+                           : Type::kString;
+    }
+  }
+  if (declared || Any(sources, &ColumnProfile::scalars)) return declared;
+  for (const ColumnProfile* source : sources) {
+    if (source->first_declared) return source->first_declared;
+  }
+  return std::nullopt;
+}
+
+std::size_t CountColumns(const Schema& schema) {
+  std::size_t count = schema.size();
+  for (const Field& field : schema) count += CountColumns(field.fields);
+  return count;
+}
+
+// Where a column stands.
+struct Spot {
+  std::string path;          // "site.floor"
+  int depth = 0;             // 1 at the top level.
+  std::int64_t parents = 0;  // How many rows, or objects, might have had it.
+
+  std::string PathOf(const std::string& member) const {
+    return path.empty() ? member : path + "." + member;
+  }
+};
+
+class Planner {
+ public:
+  Planner(const InputProfile& profile, const Known& known, std::span<const std::string> files)
+      : profile_(profile), known_(known), spec_(known.spec()), files_(files) {}
+
+  Plan Make() {
+    ColumnPlan& root = plan_.root;
+    root = {.field = {.type = Type::kRecord}, .known = &known_.root()};
+    PlanMembers({&profile_.root}, {}, root);
+    const bool any_present = std::ranges::any_of(root.members, &ColumnPlan::present);
+    for (ColumnPlan& column : root.members) {
+      if (!any_present && profile_.root.objects == 0) column.present = true;
+      plan_.shape.all.push_back(column.WithFields());
+      if (column.present) plan_.shape.present.push_back(plan_.shape.all.back());
+      if (!column.present && profile_.sparse) plan_.settled = false;
+    }
+    if (const std::size_t count = CountColumns(plan_.shape.all); count > kMaxColumns) {
+      throw InputError(
+          {files_.front()},
+          fmt::format("{} is past BigQuery's limit of {}", Count(count, "column"),
+                      fmt::group_digits(kMaxColumns)),
+          profile_.sparse ? "If an object's keys are data, keep it whole: --type COLUMN=JSON" : "");
+    }
+    CheckWhole();
+    if (plan_.fault) plan_.settled = false;
+    return std::move(plan_);
+  }
+
+ private:
+  void Defer(Error error) {
+    if (!plan_.fault) plan_.fault = std::move(error);
+  }
+
+  void CheckWhole() {
+    if (plan_.shape.present.empty()) {
+      Defer(profile_.root.objects == 0
+                ? InputError({files_.front()}, "the input is empty, so it gives no columns",
+                             "To make an empty table, give --schema.")
+                : InputError({files_.front()}, "the input has none of the table's columns"));
+    }
+    if (profile_.root.members.empty()) return;
+    for (const ColumnSpec& options : spec_.columns) {
+      if (used_options_.contains(&options)) continue;
+      Defer(UsageError(fmt::format("an option names the column {}, which the input does not have",
+                                   Quoted(options.name)),
+                       ListColumns()));
+    }
+    for (const Rename& rename : spec_.renames) {
+      if (used_renames_.contains(&rename)) continue;
+      Defer(UsageError(fmt::format("--rename names the column {}, which the input does not have",
+                                   Quoted(rename.from)),
+                       ListColumns()));
+    }
+  }
+
+  std::string ListColumns() const {
+    constexpr std::size_t kMostListed = 30;
+    std::vector<std::string> names;
+    for (const Field& field : plan_.shape.present) {
+      if (names.size() <= kMostListed)
+        names.push_back(names.size() < kMostListed ? Printable(field.name) : "...");
+    }
+    return "Its columns are: " + Join(names, ", ");
+  }
+
+  void PlanMembers(const Sources& parents, const Spot& parent_spot, ColumnPlan& parent) {
+    const KnownColumn& known_parent = *parent.known;
+    MemberNames naming = NameMembers(parents, known_parent, known_);
+    parent.aliases = std::move(naming.aliases);
+    if (!known_parent.closed && (profile_.sparse || Any(parents, HasSpareColumn)))
+      plan_.settled = false;
+
+    std::vector<NamedColumn> columns;
+    const auto place = [&](const std::string& name) -> NamedColumn& {
+      const auto [found, added] = parent.places.try_emplace(Lower(name), columns.size());
+      if (added) columns.push_back({name});
+      return columns[found->second];
+    };
+    for (const KnownColumn& member : known_parent.members) {
+      if (member.listed) place(member.field.name);
+    }
+    for (NamedColumn& column : naming.columns) {
+      const KnownColumn& known = known_parent.Member(column.name);
+      if (parent_spot.depth == 0 && Fold(column)) {
+        place(column.name).sources.push_back(column.sources[0]);
+      } else if (Admit(column, known, known_parent, parent_spot)) {
+        NoteRenames(column, known_parent, parent_spot);
+        std::ranges::copy(column.sources, std::back_inserter(place(column.name).sources));
+      }
+    }
+    for (const NamedColumn& column : columns) {
+      const Spot spot{parent_spot.PathOf(column.name), parent_spot.depth + 1,
+                      Sum(parents, &ColumnProfile::objects)};
+      parent.members.push_back(PlanColumn(column, known_parent.Member(column.name), spot));
+    }
+  }
+
+  static bool HasSpareColumn(const ColumnProfile& parent) {
+    return std::ranges::count(parent.members, Origin::kLineEnd, &ColumnProfile::origin) > 0;
+  }
+
+  // Makes a flat column look like a nested one, if its name says that it is part of one.
+  bool Fold(NamedColumn& column) {
+    const auto paths = FoldPaths(known_.root(), column.name);
+    if (paths.empty()) return false;
+    if (paths.size() > 1) {
+      throw InputError(
+          {files_[column.sources[0]->first_file], 0, column.name},
+          fmt::format("the name could mean {} or {}", DescribeFold(paths[0]),
+                      DescribeFold(paths[1])),
+          "Give the nested column as JSON text instead, in one column of its own name.");
+    }
+    NoteUsedRenames(column, known_.root());
+    ColumnProfile nested = *column.sources[0];
+    for (const ColumnProfile* source : std::span(column.sources).subspan(1)) {
+      nested.files.insert(nested.files.end(), source->files.begin(), source->files.end());
+    }
+    for (auto step = paths[0].rbegin(); step != paths[0].rend(); ++step) {
+      nested.name = {step->column->field.name};
+      nested.clashes = false;
+      if (step + 1 == paths[0].rend()) break;
+      ColumnProfile outer{.filled = nested.filled, .objects = nested.filled};
+      outer.members.push_back(std::move(nested));
+      nested = std::move(outer);
+    }
+    column = {nested.name.text, {&folded_.emplace_back(std::move(nested))}};
+    return true;
+  }
+
+  bool Admit(const NamedColumn& column, const KnownColumn& known, const KnownColumn& parent,
+             const Spot& spot) {
+    const KnownColumns& destination = known_.destination();
+    const ColumnProfile& source = *column.sources[0];
+    const bool from_path = source.origin == Origin::kPath && destination.table.empty();
+    if (!parent.closed || known.listed || known.welcome || from_path) return true;
+    const std::string path = spot.PathOf(column.name);
+    if (spec_.ignore_unknown_values) {
+      NoteUsedRenames(column, parent);
+      plan_.warnings.push_back(
+          fmt::format("the column {} is unknown, and is left out", Printable(path)));
+      return false;
+    }
+    const std::string table = destination.table.empty()        ? "the schema"
+                              : destination.table_name.empty() ? "the table"
+                                                               : destination.table_name;
+    throw InputError({files_[source.first_file], 0, path}, Printable(table) + " has no such column",
+                     "To add it: --evolve\nTo leave it out: --ignore-unknown-values");
+  }
+
+  void NoteUsedRenames(const NamedColumn& column, const KnownColumn& parent) {
+    for (const ColumnProfile* source : column.sources) {
+      if (const auto* rename = Known::FindRename(parent, source->name.text))
+        used_renames_.insert(rename->second);
+    }
+  }
+
+  void NoteRenames(const NamedColumn& column, const KnownColumn& parent, const Spot& spot) {
+    NoteUsedRenames(column, parent);
+    for (const ColumnProfile* source : column.sources) {
+      const std::string& own = source->name.text;
+      if (EqualsIgnoringCase(own, column.name)) continue;
+      if (spec_.column_names == NameRule::kStrict && Known::FindRename(parent, own) == nullptr) {
+        throw InputError(
+            {files_[source->first_file]},
+            fmt::format("the column name {} would have to become {}", Quoted(own),
+                        Quoted(column.name)),
+            "Change it in the file or with --rename, or leave out --column-names strict.");
+      }
+      plan_.renames.push_back({spot.PathOf(own), spot.PathOf(column.name)});
+    }
+  }
+
+  ColumnPlan PlanColumn(const NamedColumn& column, const KnownColumn& known, const Spot& spot) {
+    const Sources& sources = column.sources;
+    ColumnPlan plan{
+        .field = known.field, .known = &known, .present = spot.depth == 1 && !sources.empty()};
+    Field& field = plan.field;
+    if (!known.typed) field = {column.name};
+    if (known.mode) field.mode = *known.mode;
+    if (known.options != nullptr) {
+      used_options_.insert(known.options);
+      field.description = known.options->description.value_or(field.description);
+    }
+    if (!known.typed && !known.mode && Any(sources, &ColumnProfile::arrays))
+      field.mode = Mode::kRepeated;
+    // A lone value is taken for an array of one.
+    Sources values = sources;
+    if (field.repeated()) std::ranges::copy(ElementsOf(sources), std::back_inserter(values));
+
+    if (known.typed) {
+      plan.whole = TakesJsonText(field.type);
+    } else {
+      ChooseShape(sources, values, spot, plan);
+    }
+    if (field.type == Type::kRecord) {
+      PlanMembers(values, spot, plan);
+      if (plan.members.empty())
+        Defer(UsageError(fmt::format("the RECORD column {} has no fields", Quoted(spot.path))));
+    } else if (plan.inferred && field.type != Type::kJson) {
+      Infer(values, spot, plan);
+    } else {
+      Settlement settled = SettleSpelling(field.type, FilesOf(values), spec_);
+      plan.spellings = std::move(settled.spellings);
+      const Doubt& doubt = settled.doubt;
+      if (!doubt.what.empty())
+        Defer(InputError({files_[doubt.file], 0, spot.path}, doubt.what, doubt.hint));
+    }
+    if (field.mode == Mode::kRequired) PlanRequired(sources, spot, plan);
+    return plan;
+  }
+
+  // For a column of no known type: JSON, RECORD, the declared type, or else one still to be
+  // inferred.
+  void ChooseShape(const Sources& sources, const Sources& values, const Spot& spot,
+                   ColumnPlan& plan) {
+    Field& field = plan.field;
+    const Sources elements = ElementsOf(sources);
+    const bool arrays = Any(sources, &ColumnProfile::arrays);
+    const bool objects = Any(values, &ColumnProfile::has_objects);
+    const bool bad_array =
+        arrays && (!field.repeated() || Any(elements, &ColumnProfile::arrays) ||
+                   Sum(elements, &ColumnProfile::filled) < Sum(elements, &ColumnProfile::cells) ||
+                   (!plan.known->mode && (Any(sources, &ColumnProfile::scalars) ||
+                                          Sum(sources, &ColumnProfile::objects) > 0)));
+    plan.whole =
+        bad_array || Any(values, &ColumnProfile::opaque) ||
+        (objects && (Any(values, &ColumnProfile::scalars) || spot.depth > kMaxRecordDepth));
+    const bool no_members =
+        objects && !Any(values, [](const ColumnProfile& each) { return !each.members.empty(); });
+    const std::optional<Field> declared = DeclaredType(values);
+    if (plan.whole || no_members) {
+      field.type = Type::kJson;
+      field.mode = plan.known->mode.value_or(Mode::kNullable);
+      plan.inferred = true;
+    } else if (objects) {
+      field.type = Type::kRecord;
+    } else if (declared) {
+      const bool zoned = declared->type == Type::kDatetime && spec_.datetimes_as_timestamp;
+      field.type = zoned ? Type::kTimestamp : declared->type;
+      field.range_element = declared->range_element;
+    } else {
+      plan.inferred = true;
+    }
+    // A NULL in a later array would make it JSON.
+    if (plan.inferred || arrays) plan_.settled = false;
+  }
+
+  void Infer(const Sources& values, const Spot& spot, ColumnPlan& plan) {
+    Settlement settled = InferType(FilesOf(values), spec_);
+    plan.field.type = settled.type;
+    plan.spellings = std::move(settled.spellings);
+    if (const Doubt& doubt = settled.doubt; !doubt.what.empty()) {
+      plan_.warnings.push_back(fmt::format(
+          "{}: {}{}. {}", Describe(Position{files_[doubt.file], 0, spot.path}), doubt.what,
+          settled.type == Type::kString ? ", so it stays STRING" : "", doubt.hint));
+      return;
+    }
+    for (const ColumnProfile* source : values)
+      WarnOfLateValue(source->narrowings, spot, settled.type);
+  }
+
+  // One stray "N/A" is the usual cause of an unwanted STRING.
+  void WarnOfLateValue(std::span<const Narrowing> narrowings, const Spot& spot, Type type) {
+    const auto cause = std::ranges::find(
+        narrowings, type, [](const Narrowing& each) { return NarrowestType(each.types); });
+    if (cause == narrowings.end() || cause == narrowings.begin()) return;
+    const std::int64_t late = type == Type::kString ? 2 : 100;
+    if (cause->file == narrowings[0].file && cause->line - narrowings[0].line < late) return;
+    const Type before = NarrowestType(cause[-1].types);
+    plan_.warnings.push_back(
+        fmt::format("{}: {} makes the column {}, where the values before it {}{}",
+                    Describe(Position{files_[cause->file], cause->line, spot.path}), cause->value,
+                    TypeName(type),
+                    before == Type::kDate ? "are dates" : fmt::format("fit {}", TypeName(before)),
+                    type == Type::kString && std::ranges::none_of(cause->value, IsDigit)
+                        ? ". If it stands for no value, name it with --null-marker"
+                        : ""));
+  }
+
+  void PlanRequired(const Sources& sources, const Spot& spot, ColumnPlan& plan) {
+    Field& field = plan.field;
+    const KnownColumns& destination = known_.destination();
+    const bool left_out = spot.depth == 1 && sources.empty();
+    if (left_out && (!destination.inserts || !field.default_value.empty())) return;
+    if (plan.known->relaxes && plan.known->mode != Mode::kRequired) {
+      const bool keeps_empty = field.type == Type::kString || field.type == Type::kBytes;
+      const std::int64_t filled = Sum(sources, &ColumnProfile::filled) -
+                                  (keeps_empty ? 0 : Sum(sources, &ColumnProfile::empty));
+      if (filled < spot.parents) field.mode = Mode::kNullable;
+      if (filled >= spot.parents) plan_.settled = false;
+    } else if (left_out && spot.parents > 0) {
+      Defer(InputError({files_.front(), 0, spot.path},
+                       "the column is REQUIRED, and the input does not have it",
+                       destination.table.empty() ? "" : "To let it be NULL: --evolve"));
+    }
+  }
+
+  const InputProfile& profile_;
+  const Known& known_;
+  const InputSpec& spec_;
+  std::span<const std::string> files_;
+  Plan plan_;
+  std::deque<ColumnProfile> folded_;
+  std::set<const ColumnSpec*> used_options_;
+  std::set<const Rename*> used_renames_;
+};
+
+}  // namespace
+
+Plan MakePlan(const InputProfile& profile, const Known& known, std::span<const std::string> files) {
+  return Planner(profile, known, files).Make();
+}
+
+}  // namespace bqhaul

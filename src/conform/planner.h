@@ -1,0 +1,15 @@
+// Makes the plan that a profile calls for. It is a pure function, so it can be asked after every
+// chunk.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "conform/plan.h"
+
+namespace bqhaul {
+
+// `files` are the names of the input's files. Throws for what no more input could mend.
+Plan MakePlan(const InputProfile& profile, const Known& known, std::span<const std::string> files);
+
+}  // namespace bqhaul
