@@ -28,9 +28,8 @@ def same_values(ours: str, theirs: str, key: str) -> bool:
     if {name for name, _ in columns} != {row[0] for row in db.execute("DESCRIBE b").fetchall()}:
         return False
     differs = " OR ".join(f'a."{name}" IS DISTINCT FROM b."{name}"::{kind}' for name, kind in columns)
-    return db.execute(f'SELECT count(*) FROM a FULL JOIN b ON a."{key}" = b."{key}" WHERE {differs}').fetchall() == [
-        (0,)
-    ]
+    rows = db.execute(f'SELECT 1 FROM a FULL JOIN b ON a."{key}" = b."{key}" WHERE {differs} LIMIT 1').fetchall()
+    return not rows
 
 
 def read_varint(stream: BinaryIO) -> int:
