@@ -46,6 +46,7 @@ std::string ElementType(const Field& field) {
       return "VARCHAR";
   }
   std::vector<std::string> members;
+  members.reserve(field.fields.size());
   for (const Field& member : field.fields) {
     members.push_back(DuckName(member.name) + " " + DuckType(member));
   }

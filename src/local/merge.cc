@@ -48,6 +48,7 @@ std::string MergeSource(const Merge& merge, const Layout& layout) {
   if (merge.ordered) order.push_back("(" + place + ") DESC");
   if (merge.keys.empty() || order.empty()) return rows;
   std::vector<std::string> keys;
+  keys.reserve(merge.keys.size());
   for (const MergeKey& key : merge.keys) keys.push_back(SourceColumn(key.column.name));
   return fmt::format("(FROM {} s QUALIFY row_number() OVER (PARTITION BY {} ORDER BY {}) = 1{})",
                      rows, Join(keys, ", "), Join(order, ", "),

@@ -127,6 +127,7 @@ std::string OneOf(const Field& column, const std::vector<std::string>& values, b
 std::string Passes(const ColumnFilter& filter, const Dialect& dialect) {
   const std::string key = dialect.name(filter.column.name);
   std::vector<std::string> ways;
+  ways.reserve(filter.ranges.size());
   for (const auto& [low, high] : filter.ranges) {
     ways.push_back(Both(low ? key + " >= " + dialect.literal(filter.column, *low) : "",
                         high ? key + " <= " + dialect.literal(filter.column, *high) : ""));

@@ -34,7 +34,7 @@ class Alias {
 std::string Bare(const Field& column) { return SqlName(column.name); }
 
 template <typename Items, typename Spell>
-std::string List(const Items& items, Spell spell, std::string_view separator = ", ") {
+std::string List(const Items& items, const Spell& spell, std::string_view separator = ", ") {
   std::vector<std::string> texts;
   texts.reserve(items.size());
   for (const auto& item : items) texts.push_back(spell(item));

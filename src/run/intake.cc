@@ -120,10 +120,10 @@ class Intake {
     PassResult result =
         RunPass(std::move(first), chunker, guess, {true, consumer, last_chance}, context);
     const Plan plan = std::move(*result.plan);
-    if (plan.fault) throw *plan.fault;
+    if (plan.fault) throw Error(*plan.fault);
     if (result.error && plan.root == guess.root) {
       if (result.rejects.too_many()) result.rejects.Save();
-      throw *result.error;
+      throw Error(*result.error);
     }
     if (consumer != nullptr && !result.converted) {
       Chunker again = StartPass();

@@ -174,10 +174,10 @@ class Pass {
       result_.error = result_.rejects.ToError();
       if (result_.rejects.provisional() && MayRetry()) return;
       result_.rejects.Save();
-      throw *result_.error;
+      throw Error(*result_.error);
     }
     Guard([&] {
-      if (chunk.error) throw *chunk.error;
+      if (chunk.error) throw Error(*chunk.error);
       if (chunk.delivery) chunk.delivery();
     });
     result_.rows += chunk.rows;
@@ -190,7 +190,7 @@ class Pass {
   void ChangePlan(int file) {
     converting_ = false;
     if (!options_.last_chance) return;
-    if (result_.plan->fault) throw *result_.plan->fault;
+    if (result_.plan->fault) throw Error(*result_.plan->fault);
     throw InputError(
         {context_.names[file], 0, ChangedColumn(plan_.root, result_.plan->root)},
         "the way to read this column shows only far into the input, and a pipe cannot be read "

@@ -62,7 +62,8 @@ LoadReport LoadOnce(const LoadSpec& spec, Warehouse& warehouse, Monitor& monitor
       // A racing try that commits fills the table and deletes the staging that the two share.
       const bool can_digest =
           !report.input.digest.empty() || std::ranges::all_of(files, &InputFile::repeatable);
-      if (!can_digest || !(earlier = commit.FindAfter(error))) throw;
+      if (can_digest) earlier = commit.FindAfter(error);
+      if (!earlier) throw;
     }
   }
   if (earlier) {

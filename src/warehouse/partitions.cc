@@ -73,7 +73,7 @@ PartitionNumber Partitions::Parse(std::string_view decorator) const {
                                                            "2024"};
     example = kExamples[static_cast<int>(std::get<TimePartitioning>(partitioning_).unit)];
     if (decorator.size() == example.size()) {
-      const std::string full = std::string(decorator) + ("0000010100" + decorator.size());
+      const std::string full = std::string("0000010100").replace(0, decorator.size(), decorator);
       const std::optional<std::int64_t> micros = ParseWord(
           Type::kDatetime, fmt::format("{}-{}-{}T{}:00:00", full.substr(0, 4), full.substr(4, 2),
                                        full.substr(6, 2), full.substr(8, 2)));

@@ -101,9 +101,10 @@ void CheckSelection(const ReadSpec& spec) {
   }
   std::int64_t ranges = 1;
   for (const std::int64_t count : split.splits) {
-    if (count < 1 || count > kMostRanges || (ranges *= count) > kMostRanges) {
+    if (count < 1 || count > kMostRanges || ranges * count > kMostRanges) {
       throw UsageError("--splits must make from 1 to 10,000 ranges in all");
     }
+    ranges *= count;
   }
   if (spec.keys.empty() && !spec.key.empty()) throw UsageError("--key needs --keys FILE");
   if (!spec.slice.empty() && !(spec.columns.empty() && spec.where.empty() && spec.keys.empty() &&

@@ -73,9 +73,13 @@ std::string_view Token(std::string_view token) {
   } else if (!digits()) {
     return text == "NaN" || text == "Infinity" || text == "-Infinity";  // Python writes these.
   }
-  if (at < end && *at == '.' && !(++at, digits())) return false;
+  if (at < end && *at == '.') {
+    ++at;
+    if (!digits()) return false;
+  }
   if (at < end && AsciiLower(*at) == 'e') {
-    if (++at < end && (*at == '+' || *at == '-')) ++at;
+    ++at;
+    if (at < end && (*at == '+' || *at == '-')) ++at;
     if (!digits()) return false;
   }
   return at == end;

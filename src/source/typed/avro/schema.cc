@@ -69,6 +69,7 @@ const std::string& Name(const Spelling& value) {
   return name;
 }
 
+const Spelling& Array(const Spelling&&) = delete;
 const Spelling& Array(const Spelling& value) {
   if (!value.is_array()) throw AvroDamage{"its schema lacks the fields or symbols of a type"};
   return value;
