@@ -68,6 +68,15 @@ def test_a_broken_line_is_one_bad_row(bqhaul, bad):
     assert convert(bqhaul, files, "--max-bad-records", 1).column("id") == [1, 3]
 
 
+def test_numbers_are_seconds_since_1970_only_on_request(bqhaul):
+    files, flags = lines({"at": -1}, {"at": 1.5}), ["--type", "at=TIMESTAMP"]
+    assert "--timestamp-format %s" in refusal(bqhaul, files, *flags)
+    assert [at.timestamp() for at in convert(bqhaul, files, *flags, "--timestamp-format", "%s").column("at")] == [
+        -1,
+        1.5,
+    ]
+
+
 def test_an_array_that_never_ends_is_an_error(bqhaul):
     assert "truncated" in refusal(bqhaul, {"a.json": '[{"id": 1},\n{"id": 2}'})
 

@@ -28,6 +28,14 @@ bool IsUtf8Text(std::string_view text) {
   return true;
 }
 
+std::string SpellingHint(Type type, std::string_view text) {
+  if (type == Type::kTimestamp && ParseDecimal(Type::kNumeric, text)) {
+    return "If it counts seconds since 1970: --timestamp-format %s";
+  }
+  return type == Type::kDate ? "To name its spelling: --date-format"
+                             : "To name its spelling: --timestamp-format";
+}
+
 bool Declares(const RawColumn& in, Type type) {
   return in.declared != nullptr && in.declared->type == type;
 }
@@ -87,18 +95,12 @@ Caster::Verdict Caster::ToWord(std::string_view text, std::int64_t& word) {
 
 Caster::Verdict Caster::ToMoment(Type type, std::string_view text, std::int64_t& word) {
   text = Trim(text);
-  std::optional<Moment> moment = own_spelling_ && !std::ranges::all_of(text, IsDigit)
-                                     ? std::nullopt
-                                     : rules_.ScanByFormat(text);
+  // A typed date has been spelt by us, so the user's format is not for it.
+  std::optional<Moment> moment = own_spelling_ ? ScanMoment(text) : std::nullopt;
+  if (!moment) moment = rules_.ScanByFormat(text);
   if (!moment) moment = ScanMoment(text);
-  if (!moment || (moment->spelling == DateSpelling::kNone) != (type == Type::kTime)) {
-    if (moment || own_spelling_)
-      return NotA(type, type == Type::kTimestamp && !moment && std::ranges::all_of(text, IsDigit)
-                            ? "If it counts seconds since 1970: --timestamp-format %s"
-                            : "");
-    return NotA(type, type == Type::kDate ? "To name its spelling: --date-format"
-                                          : "To name its spelling: --timestamp-format");
-  }
+  if (!moment) return NotA(type, SpellingHint(type, text));
+  if ((moment->spelling == DateSpelling::kNone) != (type == Type::kTime)) return NotA(type);
   if (moment->too_fine && !spec_.round)
     return Misfit{"has digits past microseconds", std::string(kRoundHint)};
   word = moment->micros + (moment->rounds_up ? 1 : 0);
