@@ -26,7 +26,7 @@ sanitize-thread: $(ENV_MADE)
 COMMA := ,
 FUZZ_MADE := $(call stamp,$(DEPS)/fuzz,make/fuzz.yml)
 FUZZ_SECONDS ?= 600
-FUZZ = -max_total_time=$(FUZZ_SECONDS) -max_len=2000 -timeout=20 -print_final_stats=1 -verbosity=0 \
+FUZZ = -max_total_time=$(FUZZ_SECONDS) -max_len=2000 -timeout=20 -print_final_stats=1 -print_funcs=0 -verbosity=0 \
 	-artifact_prefix=build-fuzz/$*- build-fuzz/corpus/$*
 
 $(FUZZ_MADE):

@@ -59,7 +59,7 @@ class Scanner {
   std::int64_t Component(char letter, std::int64_t unit) {
     Scanner ahead = *this;
     const int sign = ahead.Sign();
-    const std::int64_t number = ahead.Number(1'000'000'000'000'000'000 / unit);
+    const std::int64_t number = ahead.Number(900'000'000'000'000'000 / unit);
     const std::int64_t fraction = unit == kMicrosPerSecond ? ahead.FractionMicros() : 0;
     if (!ahead.ok() || !ahead.Take(letter)) return 0;
     *this = ahead;

@@ -93,14 +93,14 @@ void CsvTokenizer::CutColumn(std::span<const Record> records, std::size_t index,
   static_assert(static_cast<int>(CellKind::kBare) == 1);
   // In locals, which the stores to `out` cannot be suspected of changing.
   const char* const text = text_.data();
-  const std::uint32_t* const ends = ends_.data() + index;
+  const std::uint32_t* const ends = ends_.data();
   const auto gap = static_cast<std::uint32_t>(delimiter_size_);
   for (const Record& record : records) {
     if (index >= record.fields) [[unlikely]] {
       *out++ = Cell();
       continue;
     }
-    const std::uint32_t* end = ends + record.first_field;
+    const std::uint32_t* end = ends + record.first_field + index;
     const std::uint32_t begin = index == 0 ? record.begin : end[-1] + gap;
     *out++ = {{text + begin}, *end - begin, static_cast<CellKind>(*end != begin)};
   }

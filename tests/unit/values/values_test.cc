@@ -89,6 +89,7 @@ TEST(Values, IntervalsKeepTheirThreePartsApart) {
   EXPECT_EQ(ParseInterval(FormatInterval(interval)), interval);
   EXPECT_EQ(ParseInterval(FormatIsoInterval(interval)), interval);
   EXPECT_EQ(ParseInterval("10001-0 0 0:0:0"), std::nullopt);
+  EXPECT_EQ(ParseInterval("P9999999999999999999D"), std::nullopt);
 }
 
 }  // namespace
