@@ -3,8 +3,6 @@
 import datetime
 import json
 import random
-import resource
-import signal
 import subprocess
 import threading
 
@@ -83,15 +81,8 @@ def test_10000_small_files_make_two_jobs(fake, client):
 
 
 def test_a_full_spool_disk_changes_nothing(fake, client):
-    def limit_files():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-
     load(client, "id,text\n1,a\n")
-    words = client.words("load", client.write("big.csv", noise(1)), "d.t", "--mode", "replace")
-    result = subprocess.run(
-        words, cwd=client.folder, preexec_fn=limit_files, capture_output=True, text=True, check=False
-    )
+    result = client.limited("-f 100", "load", client.write("big.csv", noise(1)), "d.t", "--mode", "replace")
     assert result.returncode == 1
     assert "--spool-dir" in result.stderr
     assert "d.t are unchanged" in result.stderr

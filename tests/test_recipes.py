@@ -1,7 +1,6 @@
 """docs/recipes.md, with a real PostgreSQL."""
 
 import os
-import shutil
 import signal
 import subprocess
 import tempfile
@@ -33,14 +32,12 @@ def postgres(tmp_path_factory):
     env = {"PGHOST": "127.0.0.1", "PGPORT": str(port), "PGUSER": "tester", "PGDATABASE": "postgres"}
     env["PATH"] = f"{os.environ['PATH']}:{BIN}"
     with tempfile.TemporaryDirectory() as data:
-        # PostgreSQL does not run as root.
-        user = {"user": "nobody", "cwd": data} if os.getuid() == 0 else {}
-        if user:
-            shutil.chown(data, "nobody")
+        # PostgreSQL does not run as root, and another real user might not be let into the checkout.
+        user = ["unshare", "--map-user=1000", "--map-group=1000"] if os.getuid() == 0 else []
         words = [BIN / "initdb", "-D", data, "-U", "tester", "--auth=trust", "--no-sync", "-E", "UTF8", "--locale=C"]
-        subprocess.run(words, check=True, capture_output=True, **user)
+        subprocess.run([*user, *words], check=True, capture_output=True)
         words = [BIN / "postgres", "-D", data, "-p", port, "-h", "127.0.0.1", "-k", "", "-F"]
-        with running(words, log, **user) as server:
+        with running([*user, *words], log) as server:
             while subprocess.run([BIN / "pg_isready", "-q"], env=env, check=False).returncode:
                 assert server.poll() is None, log.read_text()
                 time.sleep(0.05)

@@ -4,7 +4,6 @@ import gzip
 import json
 import os
 import random
-import subprocess
 import threading
 
 import pytest
@@ -55,17 +54,11 @@ def test_a_late_misfit_in_an_inferred_column_is_no_bad_row(bqhaul):
     assert "stdin, line 60002, column n" in result.warnings
 
 
-def limited(bqhaul, limit, *args, stdin=""):
-    """Runs the command under a ulimit."""
-    words = ["bash", "-c", f'trap "" XFSZ; ulimit {limit}; exec "$@"', "-", *bqhaul.words(*args)]
-    return subprocess.run(words, cwd=bqhaul.folder, input=stdin, capture_output=True, text=True, timeout=120)
-
-
 def test_a_pipe_is_spooled_only_while_something_is_inferred(bqhaul):
     text = "n,pad\n" + f"1,{'x' * 1000}\n" * 40_000
-    typed = limited(bqhaul, "-f 1000", "convert", "-", "out.parquet", "--schema", "n:INT64,pad:STRING", stdin=text)
+    typed = bqhaul.limited("-f 1000", "convert", "-", "out.parquet", "--schema", "n:INT64,pad:STRING", stdin=text)
     assert typed.returncode == 0, typed.stderr
-    assert "spool" in limited(bqhaul, "-f 1000", "convert", "-", "out.parquet", stdin=text).stderr
+    assert "spool" in bqhaul.limited("-f 1000", "convert", "-", "out.parquet", stdin=text).stderr
 
 
 def test_a_late_spelling_in_a_typed_pipe_names_the_flag(bqhaul):
@@ -106,5 +99,5 @@ def test_ten_thousand_columns_load(bqhaul):
     ],
 )
 def test_an_endless_input_is_refused_at_the_limit_in_under_a_gigabyte(bqhaul, kind, command, limit):
-    result = limited(bqhaul, "-d 1000000", "schema", "--format", kind, "--threads", 2, "--from-command", command)
+    result = bqhaul.limited("-d 1000000", "schema", "--format", kind, "--threads", 2, "--from-command", command)
     assert result.returncode == BAD_INPUT and limit in result.stderr, result.stderr

@@ -42,6 +42,11 @@ class Command:
         assert status in (None, result.returncode), f"exited {result.returncode}: {result.stderr}"
         return result
 
+    def limited(self, limit, *args, stdin=""):
+        """Run one command under a ulimit, such as "-f 100"."""
+        words = ["bash", "-c", f'trap "" XFSZ; ulimit {limit}; exec "$@"', "-", *self.words(*args)]
+        return subprocess.run(words, cwd=self.folder, input=stdin, capture_output=True, text=True, timeout=120)
+
     def rows(self, table):
         return [json.loads(line) for line in self("read", table, "--format", "ndjson").stdout.split("\n") if line]
 
