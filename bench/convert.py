@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import chart
-from timing import Timing, best, use_cpus
+from timing import Timing, Words, best_of_each, use_cpus
 
 HERE = Path(__file__).parent
 KEYS = {"orders.csv": "order_id", "tickets.csv": "ticket_id", "wide.csv": "id", "events.ndjson": "event_id"}
@@ -20,7 +20,7 @@ PEERS = ["duckdb", "polars", "pyarrow"]
 class Result:
     timing: Timing
     size_mb: float
-    same_values: bool = True
+    same_values: bool
 
 
 @dataclass
@@ -33,24 +33,21 @@ class Bench:
     def output(self) -> Path:
         return self.scratch / "bqhaul.parquet"
 
-    def ours(self, source: Path, *flags: str) -> Result:
-        timing = best([self.bqhaul, "convert", source, self.output, *flags], self.runs, self.output)
-        return Result(timing, self.output.stat().st_size / 1e6)
+    def ours(self, source: Path, *flags: str) -> tuple[Words, Path]:
+        return [self.bqhaul, "convert", source, self.output, *flags], self.output
 
     def race(self, source: Path, key: str) -> dict[str, Result]:
         """Prints and returns a result for bqhaul, and for each peer that can read the file."""
-        results = {"bqhaul": self.ours(source)}
-        theirs = self.scratch / "peer.parquet"
+        commands = {"bqhaul": self.ours(source)}
         for peer in PEERS:
-            try:
-                timing = best([sys.executable, HERE / "peers.py", peer, source, theirs], self.runs, theirs)
-            except subprocess.CalledProcessError:
-                print(f"| {source.name} | {peer} | fails | | | |")
-                continue
-            check = subprocess.run(
-                [sys.executable, HERE / "outputs.py", "same", self.output, theirs, key], capture_output=True
-            )
-            results[peer] = Result(timing, theirs.stat().st_size / 1e6, check.returncode == 0)
+            theirs = self.scratch / f"{peer}.parquet"
+            commands[peer] = [sys.executable, HERE / "peers.py", peer, source, theirs], theirs
+        results = {}
+        for name, timing in best_of_each(commands, self.runs).items():
+            output = commands[name][1]
+            check: Words = [sys.executable, HERE / "outputs.py", "same", self.output, output, key]
+            same = name == "bqhaul" or subprocess.run(check, capture_output=True).returncode == 0
+            results[name] = Result(timing, output.stat().st_size / 1e6, same)
         for name, result in results.items():
             values = "" if name == "bqhaul" else "same" if result.same_values else "differ"
             figures = f"{result.timing.seconds:.2f} | {result.timing.peak_mb:.0f} | {result.size_mb:.0f}"
@@ -58,6 +55,10 @@ class Bench:
         if not any(result.same_values for name, result in results.items() if name != "bqhaul"):
             sys.exit(f"No peer agrees with bqhaul's values for {source.name}.")
         return results
+
+    def ratio(self, slow: tuple[Words, Path], fast: tuple[Words, Path]) -> float:
+        timings = best_of_each({"slow": slow, "fast": fast}, self.runs)
+        return timings["slow"].seconds / timings["fast"].seconds
 
     def floor(self) -> float:
         return float(subprocess.check_output([sys.executable, HERE / "outputs.py", "floor", self.output]))
@@ -93,7 +94,7 @@ def main() -> None:
         for name, key in KEYS.items():
             results = races[name] = bench.race(args.data / name, key)
             smallest = min(each.size_mb for peer, each in results.items() if peer != "bqhaul")
-            scaling = bench.ours(args.data / name, "--threads", "1").timing.seconds / results["bqhaul"].timing.seconds
+            scaling = bench.ratio(bench.ours(args.data / name, "--threads", "1"), bench.ours(args.data / name))
             summary.append(
                 f"| {name} | {speed_ratio(results):.2f} | {results['bqhaul'].size_mb / smallest:.2f} "
                 f"| {bench.floor() / args.cpus:.2f} | {scaling:.2f} |"

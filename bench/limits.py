@@ -8,7 +8,7 @@ from pathlib import Path
 from sys import executable
 
 from convert import RACE_HEADER, Bench, arguments, speed_ratio
-from timing import best, run, use_cpus
+from timing import best_of_each, run, use_cpus
 
 # Each row has 6 of 200 keys.
 SPARSE = """
@@ -46,7 +46,7 @@ def time_late_misfit(bench: Bench, orders: Path) -> None:
     misfit = Path(shutil.copy(orders, bench.scratch / "misfit.csv"))
     with misfit.open("a") as file:
         file.write("N/A" + "," * 13 + "last\n")
-    ratio = bench.ours(misfit).timing.seconds / bench.ours(orders).timing.seconds
+    ratio = bench.ratio(bench.ours(misfit), bench.ours(orders))
     print(f"A misfit in the last row: {ratio:.2f} times a clean run")
     misfit.unlink()
 
@@ -55,7 +55,8 @@ def time_small_load(bench: Bench, orders: Path) -> None:
     small = bench.scratch / "small.csv"
     with orders.open() as file:
         small.write_text("".join(file.readline() for _ in range(11)))
-    timing = best([bench.bqhaul, "load", small, "d.t", "--local", bench.scratch / "small.duckdb"], 5)
+    warehouse = bench.scratch / "small.duckdb"
+    timing = best_of_each({"load": ([bench.bqhaul, "load", small, "d.t", "--local", warehouse], warehouse)}, 5)["load"]
     print(f"A ten-row local load: {timing.seconds:.2f} s")
 
 

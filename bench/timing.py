@@ -2,10 +2,13 @@
 
 import os
 import subprocess
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+Words = Sequence[str | Path]
 
 
 @dataclass(frozen=True)
@@ -14,7 +17,7 @@ class Timing:
     peak_mb: float
 
 
-def run(words: Sequence[str | Path], stdin: int | None = None) -> Timing:
+def run(words: Words, stdin: int | None = None) -> Timing:
     """Raises CalledProcessError, with the last of its standard error, if the command fails."""
     start = time.perf_counter()
     process = subprocess.Popen(words, stdin=stdin, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
@@ -27,14 +30,22 @@ def run(words: Sequence[str | Path], stdin: int | None = None) -> Timing:
     return Timing(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
 
 
-def best(words: Sequence[str | Path], runs: int, output: Path | None = None) -> Timing:
-    """The fastest of several runs. `output` is removed before each, so that none pays to replace it."""
-    timings = []
+def best_of_each(commands: dict[str, tuple[Words, Path]], runs: int) -> dict[str, Timing]:
+    """The fastest run of each command that does not fail. They take turns, so a slow spell hits them all.
+
+    Each one's output is removed first, so that none pays to replace it.
+    """
+    timings: dict[str, list[Timing]] = {name: [] for name in commands}
     for _ in range(runs):
-        if output is not None:
+        for name in list(timings):
+            words, output = commands[name]
             output.unlink(missing_ok=True)
-        timings.append(run(words))
-    return min(timings, key=lambda timing: timing.seconds)
+            try:
+                timings[name].append(run(words))
+            except subprocess.CalledProcessError as error:
+                print(f"{name} failed: {error.stderr.strip()[-150:]}", file=sys.stderr)
+                del timings[name]
+    return {name: min(each, key=lambda timing: timing.seconds) for name, each in timings.items()}
 
 
 def use_cpus(count: int) -> None:

@@ -11,7 +11,9 @@ add_dependencies(bqhaul bqhaul_library)
 
 get_target_property(arrow_library Arrow::arrow_shared LOCATION)
 cmake_path(GET arrow_library PARENT_PATH dependencies)
-set_target_properties(bqhaul bqhaul_library PROPERTIES INSTALL_RPATH ${dependencies})
+# Otherwise CMake pads the build's RPATH with empty entries, which mean the working directory.
+set_target_properties(bqhaul bqhaul_library PROPERTIES INSTALL_RPATH ${dependencies}
+                                                       BUILD_WITH_INSTALL_RPATH ON)
 
 install(TARGETS bqhaul RUNTIME DESTINATION bin)
 install(TARGETS bqhaul_library EXPORT bqhaul LIBRARY DESTINATION lib INCLUDES DESTINATION include)

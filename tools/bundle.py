@@ -32,10 +32,12 @@ def built_executable(root: Path) -> tuple[Path, Path]:
 
 def libraries(executable: Path, prefix: Path) -> dict[str, Path]:
     """Those of the environment, by the name that they are asked for by. The rest are glibc's."""
-    listing = subprocess.run(["ldd", executable], capture_output=True, text=True, check=True).stdout
+    duckdb = prefix / "lib/libduckdb.so"  # The executable loads it on first use.
+    listing = subprocess.run(["ldd", executable, duckdb], capture_output=True, text=True, check=True).stdout
     if "not found" in listing:
         raise RuntimeError(f"{executable} lacks a library:\n{listing}")
     found = {name: Path(path).resolve() for name, path in re.findall(r"(\S+) => (.+) \(0x", listing)}
+    found[duckdb.name] = duckdb.resolve()
     return {name: path for name, path in found.items() if path.is_relative_to(prefix.resolve())}
 
 

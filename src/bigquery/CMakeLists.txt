@@ -4,3 +4,6 @@ find_package(google_cloud_cpp_bigquery REQUIRED)
 bqhaul_folder(bigquery USES values warehouse LINKS CURL::libcurl google-cloud-cpp::oauth2
               google-cloud-cpp::bigquery_protos absl::crc32c Arrow::arrow_shared)
 target_compile_definitions(bqhaul_bigquery PRIVATE BQHAUL_VERSION="${PROJECT_VERSION}")
+if(BQHAUL_SANITIZE)  # Abseil's mutex must be compiled as gRPC's was.
+  target_compile_definitions(bqhaul_bigquery PRIVATE NDEBUG)
+endif()

@@ -5,6 +5,7 @@
 #include <arrow/array.h>
 #include <arrow/c/bridge.h>
 #include <arrow/record_batch.h>
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <chrono>
@@ -17,12 +18,17 @@
 #include "core/text.h"
 #include "local/dialect.h"
 
-// DuckDB's library comes with no header.
-extern "C" AdbcStatusCode duckdb_adbc_init(  // NOLINT(readability-identifier-naming)
-    int version, void* driver, AdbcError* error);
-
 namespace bqhaul {
 namespace {
+
+// Loaded on first use, since linking it would add a third to the start-up time of every command.
+AdbcDriverInitFunc DuckDriver() {
+  void* const library = dlopen("libduckdb.so", RTLD_NOW);
+  void* const entry = library != nullptr ? dlsym(library, "duckdb_adbc_init") : nullptr;
+  if (entry == nullptr)
+    throw Error(ErrorCode::kInternal, fmt::format("cannot load DuckDB: {}", dlerror()));
+  return reinterpret_cast<AdbcDriverInitFunc>(entry);
+}
 
 namespace fs = std::filesystem;
 
@@ -157,7 +163,7 @@ LocalDatabase::LocalDatabase(std::string path, LocalAccess access, Monitor& moni
     const std::string file = fs::weakly_canonical(fs::absolute(path_));
     AdbcDatabase* database = &handle_->database.object;
     Call(AdbcDatabaseNew, database);
-    Call(AdbcDriverManagerDatabaseSetInitFunc, database, duckdb_adbc_init);
+    Call(AdbcDriverManagerDatabaseSetInitFunc, database, DuckDriver());
     Call(AdbcDatabaseSetOption, database, "autoinstall_known_extensions", "false");
     Call(AdbcDatabaseSetOption, database, "autoload_known_extensions", "false");
     Call(AdbcDatabaseInit, database);
