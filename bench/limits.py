@@ -22,6 +22,7 @@ for number in range(1_000_000):
 QUOTED = """
 import sys, duckdb
 db = duckdb.connect(config={"autoinstall_known_extensions": False})
+db.execute("SET enable_progress_bar = false")
 db.execute("COPY (FROM read_csv($source, all_varchar = true)) TO $target (FORCE_QUOTE *)",
            {"source": sys.argv[1], "target": sys.argv[2]})
 """

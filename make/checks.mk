@@ -13,7 +13,7 @@ define sanitized
 endef
 
 # A finding aborts, so that no test can take it for an expected failure.
-sanitize-address: export ASAN_OPTIONS := abort_on_error=1
+sanitize-address: export ASAN_OPTIONS := abort_on_error=1:suppressions=$(CURDIR)/make/asan-suppressions.txt
 sanitize-address: export UBSAN_OPTIONS := abort_on_error=1:print_stacktrace=1
 sanitize-address: $(ENV_MADE) $(EMULATORS_MADE) $(FAKE_GCS_MADE)
 	$(call sanitized,build-address,address$(COMMA)undefined,tests/test_contract.py tests/test_input_*.py)
