@@ -18,7 +18,8 @@ sanitize-address: export UBSAN_OPTIONS := abort_on_error=1:print_stacktrace=1
 sanitize-address: $(ENV_MADE) $(EMULATORS_MADE) $(FAKE_GCS_MADE)
 	$(call sanitized,build-address,address$(COMMA)undefined,tests/test_contract.py tests/test_input_*.py)
 
-# DuckDB, gRPC and Arrow come prebuilt, so their own synchronisation cannot be seen.
+# DuckDB, gRPC and Arrow come prebuilt, so their synchronisation cannot be seen. Nor can that of
+# src/bigquery, which must match gRPC.
 sanitize-thread: export TSAN_OPTIONS := abort_on_error=1:halt_on_error=1:ignore_noninstrumented_modules=1
 sanitize-thread: $(ENV_MADE)
 	$(call sanitized,build-thread,thread,tests/test_inference.py tests/test_limits.py tests/test_rejects.py -k 'not endless')

@@ -5,5 +5,5 @@ bqhaul_folder(bigquery USES values warehouse LINKS CURL::libcurl google-cloud-cp
               google-cloud-cpp::bigquery_protos absl::crc32c Arrow::arrow_shared)
 target_compile_definitions(bqhaul_bigquery PRIVATE BQHAUL_VERSION="${PROJECT_VERSION}")
 if(BQHAUL_SANITIZE)  # Abseil's mutex must be compiled as gRPC's was.
-  target_compile_definitions(bqhaul_bigquery PRIVATE NDEBUG)
+  target_compile_options(bqhaul_bigquery PRIVATE -DNDEBUG -fno-sanitize=thread)
 endif()
