@@ -37,7 +37,7 @@ dependencies:
   - xxhash
   - zlib
   - snappy
-  - zstd
+  - zstd=1.5.7  # Exactly, for its sequence interface.
   - bzip2
   - liblzma-devel
   # Tests and lint

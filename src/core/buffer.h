@@ -103,4 +103,12 @@ class Buffer {
 
 using Bytes = Buffer<char>;
 
+// The value whose bytes are at `at`, which need not be aligned.
+template <typename T>
+T Load(const char* at) {
+  T value;
+  std::memcpy(&value, at, sizeof value);
+  return value;
+}
+
 }  // namespace bqhaul

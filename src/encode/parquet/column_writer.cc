@@ -1,18 +1,13 @@
 #include "encode/parquet/column_writer.h"
 
-#include <zstd.h>
-
 #include <bit>
 
-#include "core/error.h"
 #include "core/hot_loop.h"
 #include "encode/parquet/thrift.h"
 #include "values/decimal.h"
 
 namespace bqhaul::parquet_file {
 namespace {
-
-constexpr int kZstdLevel = 1;
 
 // Among this many values drawn from n, about kTrialValues^2 / 2n repeat. So fewer than
 // kTrialRepeats means some 8,000 distinct values or more, too many for a dictionary to pay.
@@ -90,10 +85,6 @@ std::size_t WidthOf(Type type) {
 
 }  // namespace
 
-PageRoom::PageRoom() : zstd(ZSTD_createCCtx(), ZSTD_freeCCtx) {
-  if (!zstd) throw std::bad_alloc();
-}
-
 ColumnWriter::ColumnWriter(const Leaf& leaf, std::size_t page_size, PageRoom& room)
     : leaf_(leaf),
       physical_(PhysicalOf(leaf.type)),
@@ -144,9 +135,8 @@ void ColumnWriter::Index() {
   std::memmove(&plain_[headroom_], rest.data(), rest.size());
   plain_.Resize(plain_.size() - taken);
   const std::size_t repeats = indexed_ - dictionary_.size();
-  if (full || (indexed_ >= kTrialValues && repeats * kTrialValues < indexed_ * kTrialRepeats)) {
-    LeaveDictionary();
-  }
+  distinct_ = indexed_ >= kTrialValues && repeats * kTrialValues < indexed_ * kTrialRepeats;
+  if (full || distinct_) LeaveDictionary();
 }
 
 // The open page, and all later ones, become PLAIN. Those already written keep their dictionary.
@@ -181,7 +171,12 @@ void ColumnWriter::EndPage() {
     page = plain_.view().substr(headroom_ - body.size());
     std::ranges::copy(body, &plain_[headroom_ - body.size()]);
   }
-  WritePage(page.empty() ? body.view() : page, false, pages_);
+  if (page.empty()) page = body.view();
+  const std::string_view values = page.substr(page.size() - (distinct_ ? PlainValues().size() : 0));
+  WritePage(
+      page,
+      distinct_ ? room_.codec.CompressDistinct(page, values, width_) : room_.codec.Compress(page),
+      false, pages_);
   extent_.values += std::ssize(definitions_);
   definitions_.Clear();
   repetitions_.Clear();
@@ -189,18 +184,11 @@ void ColumnWriter::EndPage() {
   plain_.Resize(headroom_);
 }
 
-void ColumnWriter::WritePage(std::string_view body, bool dictionary, Bytes& out) {
-  const std::size_t most = ZSTD_compressBound(body.size());
-  char* compressed = room_.compressed.Room(most);
-  const std::size_t size =
-      ZSTD_compressCCtx(room_.zstd.get(), compressed, most, body.data(), body.size(), kZstdLevel);
-  if (ZSTD_isError(size) != 0) throw Error(ErrorCode::kInternal, ZSTD_getErrorName(size));
-
+void ColumnWriter::WritePage(std::string_view body, std::string_view compressed, bool dictionary,
+                             Bytes& out) {
   const std::size_t start = out.size();
   ThriftWriter header(out);
-  header.I32(1, dictionary ? 2 : 0)
-      .I32(2, std::ssize(body))
-      .I32(3, static_cast<std::int64_t>(size));
+  header.I32(1, dictionary ? 2 : 0).I32(2, std::ssize(body)).I32(3, std::ssize(compressed));
   if (dictionary) {
     header.Struct(7).I32(1, std::ssize(dictionary_)).I32(2, kPlain);
   } else {
@@ -209,12 +197,15 @@ void ColumnWriter::WritePage(std::string_view body, bool dictionary, Bytes& out)
   }
   header.End().End();
   extent_.uncompressed_size += static_cast<std::int64_t>(out.size() - start + body.size());
-  out.Append(compressed, size);
+  out.Append(compressed);
 }
 
 std::size_t ColumnWriter::Finish() {
   EndPage();
-  if (indexed_ > 0) WritePage(dictionary_.bytes(), true, dictionary_page_);
+  if (indexed_ > 0) {
+    WritePage(dictionary_.bytes(), room_.codec.Compress(dictionary_.bytes()), true,
+              dictionary_page_);
+  }
   extent_.dictionary_size = std::ssize(dictionary_page_);
   extent_.size = extent_.dictionary_size + std::ssize(pages_);
   return extent_.size;
@@ -227,6 +218,7 @@ ColumnExtent ColumnWriter::TakeInto(Bytes& out) {
   pages_.Clear();
   // Nothing carries over, so a chunk's bytes do not depend on which thread had which before.
   indexing_ = physical_ != kBoolean;
+  distinct_ = false;
   indexed_ = 0;
   return std::exchange(extent_, {});
 }

@@ -3,24 +3,20 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
+
 #include <span>
 
 #include "encode/encoder.h"
 #include "encode/parquet/dictionary.h"
 #include "encode/parquet/layout.h"
-
-struct ZSTD_CCtx_s;
+#include "encode/parquet/page_codec.h"
 
 namespace bqhaul::parquet_file {
 
 // What the writers of one thread share.
 struct PageRoom {
-  PageRoom();
-
-  std::unique_ptr<ZSTD_CCtx_s, std::size_t (*)(ZSTD_CCtx_s*)> zstd;
+  PageCodec codec;
   Bytes body;
-  Bytes compressed;
 };
 
 class ColumnWriter {
@@ -42,7 +38,7 @@ class ColumnWriter {
   void Index();
   void LeaveDictionary();
   void EndPage();
-  void WritePage(std::string_view body, bool dictionary, Bytes& out);
+  void WritePage(std::string_view body, std::string_view compressed, bool dictionary, Bytes& out);
 
   const Leaf& leaf_;
   const Physical physical_;
@@ -60,6 +56,7 @@ class ColumnWriter {
   // The column chunk.
   Dictionary dictionary_;
   bool indexing_ = false;
+  bool distinct_ = false;  // The dictionary was left because values seldom repeat.
   std::size_t indexed_ = 0;
   Bytes dictionary_page_;
   Bytes pages_;

@@ -8,13 +8,6 @@ namespace {
 constexpr std::size_t kMostBytes = 1 << 20;
 constexpr std::size_t kFirstTableSize = 1 << 11;
 
-template <typename T>
-T Load(const char* at) {
-  T value = 0;
-  std::memcpy(&value, at, sizeof value);
-  return value;
-}
-
 std::uint64_t Mix(std::uint64_t hash, std::uint64_t bytes) {
   const unsigned __int128 product =
       static_cast<unsigned __int128>(hash ^ bytes) * 0xa076'1d64'78bd'642f;

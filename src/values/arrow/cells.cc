@@ -28,30 +28,28 @@ void Require(bool sound) {
 }
 
 template <typename T>
-std::int64_t Load(const arrow::ArrayData& array, int buffer, std::int64_t place) {
-  T value;
-  std::memcpy(&value, array.buffers[buffer]->data() + (array.offset + place) * sizeof value,
-              sizeof value);
-  return static_cast<std::int64_t>(value);
+std::int64_t IntegerAt(const arrow::ArrayData& array, int buffer, std::int64_t place) {
+  const auto* values = array.buffers[buffer]->data_as<char>();
+  return static_cast<std::int64_t>(Load<T>(values + (array.offset + place) * sizeof(T)));
 }
 
 // From the buffer of values, which hold integers of the type `id`.
 std::int64_t LoadInteger(const arrow::ArrayData& array, Id::type id, std::int64_t place) {
   switch (id) {
     case Id::INT8:
-      return Load<std::int8_t>(array, 1, place);
+      return IntegerAt<std::int8_t>(array, 1, place);
     case Id::UINT8:
-      return Load<std::uint8_t>(array, 1, place);
+      return IntegerAt<std::uint8_t>(array, 1, place);
     case Id::INT16:
-      return Load<std::int16_t>(array, 1, place);
+      return IntegerAt<std::int16_t>(array, 1, place);
     case Id::UINT16:
-      return Load<std::uint16_t>(array, 1, place);
+      return IntegerAt<std::uint16_t>(array, 1, place);
     case Id::INT32:
-      return Load<std::int32_t>(array, 1, place);
+      return IntegerAt<std::int32_t>(array, 1, place);
     case Id::UINT32:
-      return Load<std::uint32_t>(array, 1, place);
+      return IntegerAt<std::uint32_t>(array, 1, place);
     default:
-      return Load<std::int64_t>(array, 1, place);
+      return IntegerAt<std::int64_t>(array, 1, place);
   }
 }
 
@@ -82,13 +80,15 @@ std::pair<std::int64_t, std::int64_t> ListExtent(const arrow::DataType& type,
       return {(array.offset + place) * size, size};
     }
     case Id::LARGE_LIST:
-      return between(Load<std::int64_t>(array, 1, place), Load<std::int64_t>(array, 1, place + 1));
+      return between(IntegerAt<std::int64_t>(array, 1, place),
+                     IntegerAt<std::int64_t>(array, 1, place + 1));
     case Id::LIST_VIEW:
-      return {Load<std::int32_t>(array, 1, place), Load<std::int32_t>(array, 2, place)};
+      return {IntegerAt<std::int32_t>(array, 1, place), IntegerAt<std::int32_t>(array, 2, place)};
     case Id::LARGE_LIST_VIEW:
-      return {Load<std::int64_t>(array, 1, place), Load<std::int64_t>(array, 2, place)};
+      return {IntegerAt<std::int64_t>(array, 1, place), IntegerAt<std::int64_t>(array, 2, place)};
     default:
-      return between(Load<std::int32_t>(array, 1, place), Load<std::int32_t>(array, 1, place + 1));
+      return between(IntegerAt<std::int32_t>(array, 1, place),
+                     IntegerAt<std::int32_t>(array, 1, place + 1));
   }
 }
 
@@ -181,7 +181,7 @@ class Decoder {
                     RawColumn& column) {
     const auto& members = static_cast<const arrow::UnionType&>(*node.type).child_ids();
     const PlaceList chosen = MovePlaces(places, [&](std::int64_t place) -> std::int64_t {
-      const int member = members.at(Load<std::int8_t>(array, 1, place));
+      const int member = members.at(IntegerAt<std::int8_t>(array, 1, place));
       Require(member >= 0);
       return member;
     });
@@ -193,8 +193,8 @@ class Decoder {
         if (chosen[i] != member) {
           inner.Add(kNull);
         } else {
-          inner.Add(Inside(
-              child, dense ? Load<std::int32_t>(array, 2, places[i]) : array.offset + places[i]));
+          inner.Add(Inside(child, dense ? IntegerAt<std::int32_t>(array, 2, places[i])
+                                        : array.offset + places[i]));
         }
       }
       Decode(node.children[member], child, inner, column.members[member]);

@@ -54,10 +54,8 @@ std::string_view Within(std::string_view bytes, std::int64_t first, std::int64_t
 
 // Buffers from IPC need not be aligned.
 template <typename T>
-T Load(const char* values, std::int64_t index) {
-  T value;
-  std::memcpy(&value, values + index * sizeof value, sizeof value);
-  return value;
+T ValueAt(const char* values, std::int64_t index) {
+  return Load<T>(values + index * sizeof(T));
 }
 
 class Leaf {
@@ -88,7 +86,7 @@ class Leaf {
   template <typename T, typename Make>
   bool Each(Make make) {
     const char* values = BytesOf(array_, 1).data();
-    EachIndex([&](std::int64_t index) { return make(Load<T>(values, index)); });
+    EachIndex([&](std::int64_t index) { return make(ValueAt<T>(values, index)); });
     return true;
   }
 
@@ -210,9 +208,9 @@ class Leaf {
     const char* micros = BytesOf(array_, 1).data();
     const char* nanos = micros + array_.length * sizeof(std::int64_t);
     EachIndex([&](std::int64_t index) {
-      const auto count = Load<std::int64_t>(micros, index);
+      const auto count = ValueAt<std::int64_t>(micros, index);
       const auto past =
-          Load<std::uint64_t>(nanos, index) - Load<std::uint64_t>(micros, index) * 1000;
+          ValueAt<std::uint64_t>(nanos, index) - ValueAt<std::uint64_t>(micros, index) * 1000;
       const std::int64_t in_second =
           (count % kMicrosPerSecond + kMicrosPerSecond) % kMicrosPerSecond;
       return MomentCell(Type::kTimestamp, FloorDivide(count, kMicrosPerSecond),
@@ -233,7 +231,8 @@ class Leaf {
     const char* offsets = BytesOf(array_, 1).data();
     const std::string_view bytes = BytesOf(array_, 2);
     EachIndex([&](std::int64_t index) {
-      return make(Within(bytes, Load<Offset>(offsets, index), Load<Offset>(offsets, index + 1)));
+      return make(
+          Within(bytes, ValueAt<Offset>(offsets, index), ValueAt<Offset>(offsets, index + 1)));
     });
   }
 
@@ -242,7 +241,7 @@ class Leaf {
     constexpr int kLongestInline = 12;
     const std::string_view views = BytesOf(array_, 1);
     EachIndex([&](std::int64_t index) {
-      const auto view = Load<View>(views.data(), index);
+      const auto view = ValueAt<View>(views.data(), index);
       const bool apart = view.size > kLongestInline;
       const std::int64_t first = apart ? view.offset : index * 16 + 4;
       const std::size_t buffer = 2 + std::size_t{static_cast<std::uint32_t>(view.buffer)};
@@ -270,8 +269,8 @@ class Leaf {
       EachFixed([&](std::string_view bytes) { return DurationCell(bytes, arena_); });
     } else if (node_.meaning == Meaning::kHugeInt) {
       EachFixed([&](std::string_view bytes) {
-        const auto low = Load<std::int64_t>(bytes.data(), 0);
-        const bool fits = Load<std::int64_t>(bytes.data(), 1) == low >> 63;
+        const auto low = ValueAt<std::int64_t>(bytes.data(), 0);
+        const bool fits = ValueAt<std::int64_t>(bytes.data(), 1) == low >> 63;
         return fits ? Cell::OfWord(low) : DecimalCell(bytes, 0, arena_);
       });
     } else if (node_.scalar == Type::kBytes) {
