@@ -1,6 +1,7 @@
 // Finds a byte among 64 at once, with the vector instructions that every x86-64 or Arm64 has.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
 
@@ -14,36 +15,38 @@ namespace bqhaul {
 
 inline constexpr std::size_t kBlockBytes = 64;
 
-// Find gives a mask in which bit i stands for byte i.
+// Each mask has bit i for byte i.
 class ByteBlock {
  public:
-#ifdef __x86_64__
   explicit ByteBlock(const char* at) { std::memcpy(parts_, at, kBlockBytes); }
 
   std::uint64_t Find(char c) const {
+    return Mask([c](Part part) { return part == static_cast<std::uint8_t>(c); });
+  }
+  std::uint64_t FindControls() const {
+    return Mask([](Part part) { return part < ' '; });
+  }
+
+ private:
+  using Part = std::uint8_t __attribute__((vector_size(16)));
+
+  std::uint64_t Mask(const auto& test) const {
+#ifdef __x86_64__
     std::uint64_t mask = 0;
     for (int i = 0; i < 4; ++i) {
-      const int found = _mm_movemask_epi8(_mm_cmpeq_epi8(parts_[i], _mm_set1_epi8(c)));
+      const int found = _mm_movemask_epi8(std::bit_cast<__m128i>(test(parts_[i])));
       mask |= static_cast<std::uint64_t>(found) << 16 * i;
     }
     return mask;
-  }
-
- private:
-  __m128i parts_[4];
 #else
-  explicit ByteBlock(const char* at) { std::memcpy(parts_, at, kBlockBytes); }
-
-  std::uint64_t Find(char c) const {
     const uint8x16_t weights = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
-    const auto found = [&](int i) { return vandq_u8(vceqq_u8(parts_[i], vdupq_n_u8(c)), weights); };
+    const auto found = [&](int i) { return std::bit_cast<uint8x16_t>(test(parts_[i])) & weights; };
     const uint8x16_t sums = vpaddq_u8(vpaddq_u8(found(0), found(1)), vpaddq_u8(found(2), found(3)));
     return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(sums, sums)), 0);
+#endif
   }
 
- private:
-  uint8x16_t parts_[4];
-#endif
+  Part parts_[4];
 };
 
 // Inline, where std::popcount would call a library function on the oldest x86-64.

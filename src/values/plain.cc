@@ -9,13 +9,11 @@
 #include "core/hot_loop.h"
 #include "core/text.h"
 #include "values/calendar.h"
+#include "values/digits.h"
 
 namespace bqhaul {
 namespace {
 
-static_assert(std::endian::native == std::endian::little);
-
-constexpr std::uint64_t kEachByte = 0x0101'0101'0101'0101;
 constexpr std::uint64_t kZeros = kEachByte * '0';
 
 constexpr auto kPowers = [] {
@@ -25,17 +23,6 @@ constexpr auto kPowers = [] {
 }();
 constexpr std::array<double, 16> kDoublePowers = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                                   1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
-
-std::uint64_t Load(const char* at) {
-  std::uint64_t bytes = 0;
-  std::memcpy(&bytes, at, sizeof bytes);
-  return bytes;
-}
-
-// For bytes with '0' taken away: the top bit of each that is not a digit.
-std::uint64_t NonDigits(std::uint64_t values) {
-  return (((values & kEachByte * 0x7f) + kEachByte * 0x76) | values) & kEachByte * 0x80;
-}
 
 // Eight digit values, the first in the lowest byte, as one number.
 std::uint64_t Combine(std::uint64_t values) {
@@ -49,7 +36,7 @@ bool ReadDigits(const char* at, std::size_t count, std::uint64_t& value) {
   std::uint64_t faults = 0;
   while (count > 0) {
     const std::size_t step = std::min<std::size_t>(count, 8);
-    const std::uint64_t values = (Load(at) ^ kZeros) << (64 - 8 * step);
+    const std::uint64_t values = DigitValues(at) << (64 - 8 * step);
     faults |= NonDigits(values);
     value = value * kPowers[step] + Combine(values);
     at += step;
@@ -58,7 +45,6 @@ bool ReadDigits(const char* at, std::size_t count, std::uint64_t& value) {
   return faults == 0;
 }
 
-constexpr unsigned KindBit(CellKind kind) { return 1U << static_cast<int>(kind); }
 constexpr unsigned kCsvKinds = KindBit(CellKind::kBare) | KindBit(CellKind::kQuoted);
 
 [[gnu::noinline]] bool DoubleHolds(std::string_view text) {
@@ -71,7 +57,7 @@ struct BoolReader {
   static constexpr unsigned kKinds = kCsvKinds | KindBit(CellKind::kBool);
 
   static bool Read(const Cell& cell, std::int64_t& word) {
-    const std::uint64_t lower = Load(cell.data) | kEachByte * 0x20;
+    const std::uint64_t lower = Load<std::uint64_t>(cell.data) | kEachByte * 0x20;
     const bool is_true = (cell.size == 4) & ((lower & 0xffff'ffff) == 0x6575'7274);
     const bool is_false = (cell.size == 5) & ((lower & 0xff'ffff'ffff) == 0x65'736c'6166);
     word = is_true;
@@ -89,7 +75,7 @@ struct IntReader {
     const std::size_t count = cell.size - negative;
     std::uint64_t value = 0;
     if (count - 1 < 8) [[likely]] {
-      const std::uint64_t values = (Load(digits) ^ kZeros) << (64 - 8 * count);
+      const std::uint64_t values = DigitValues(digits) << (64 - 8 * count);
       if (NonDigits(values) != 0) return false;
       value = Combine(values);
     } else if (count - 1 >= 19 || !ReadDigits(digits, count, value) || value >> 63 != 0) {
@@ -121,7 +107,7 @@ struct FloatReader {
     double value = 0;
     if (size - 1 < 8) [[likely]] {
       // With no branch on where the point is, or whether there is one.
-      const std::uint64_t values = (Load(text) ^ kZeros) << (64 - 8 * size);
+      const std::uint64_t values = DigitValues(text) << (64 - 8 * size);
       const std::uint64_t odd = NonDigits(values) >> 7;
       const std::uint64_t before = odd - (odd != 0);
       if (((odd & before) != 0) | ((values & odd * 0xff) != odd * ('.' ^ '0'))) return false;
@@ -203,7 +189,8 @@ struct FloatReader {
 // Eight bytes of the form "dd?dd?dd", with `mark` between the pairs.
 bool ReadPairs(const char* at, char mark, int& first, int& second, int& third) {
   constexpr std::uint64_t kMarks = 0x0000'0100'0001'0000;
-  const std::uint64_t values = Load(at) ^ ((kZeros & ~(kMarks * 0xff)) | kMarks * mark);
+  const std::uint64_t values =
+      Load<std::uint64_t>(at) ^ ((kZeros & ~(kMarks * 0xff)) | kMarks * mark);
   const std::uint64_t pairs = values * 10 + (values >> 8);
   first = static_cast<int>(pairs & 0xff);
   second = static_cast<int>(pairs >> 24 & 0xff);

@@ -3,11 +3,9 @@
 #include <fmt/format.h>
 #include <simdjson.h>
 
-#include <array>
-#include <unordered_map>
-
 #include "core/error.h"
 #include "core/text.h"
+#include "source/json/familiar.h"
 #include "source/reader.h"
 
 namespace bqhaul {
@@ -15,74 +13,15 @@ namespace {
 
 namespace od = simdjson::ondemand;
 
-// A key as it was first written, escapes and all, with its closing quote.
-class Key {
- public:
-  Key() = default;
-  explicit Key(std::string_view written) : text_(std::string(written) + '"') {
-    std::memcpy(start_.data(), text_.data(), std::min(text_.size(), sizeof start_));
-    std::memset(mask_.data(), 0xff, std::min(text_.size(), sizeof mask_));
-  }
-
-  // `at` is within text that has padding behind it.
-  bool IsAt(const char* at) const {
-    Words words;
-    std::memcpy(words.data(), at, sizeof words);
-    if ((((words[0] & mask_[0]) ^ start_[0]) | ((words[1] & mask_[1]) ^ start_[1])) != 0)
-      return false;
-    // A shorter key differs by its closing quote at the latest.
-    std::size_t i = sizeof words;
-    while (i < text_.size() && at[i] == text_[i]) ++i;
-    return i >= text_.size();
-  }
-
- private:
-  using Words = std::array<std::uint64_t, 2>;
-
-  Words start_{};
-  Words mask_{};
-  std::string text_;
-};
-
-// What the shredder knows of one column. Its members and elements match the column's.
-struct Node {
-  std::size_t born = 0;  // In which call of Add.
-  std::optional<bool> whole;
-  Key key;
-  std::vector<Node> members;
-  std::vector<Node> elements;
-  std::unordered_map<std::string, std::size_t> index;  // Of the members, by name.
-};
-
 // The token without the white space that follows it.
 std::string_view Token(std::string_view token) {
   while (!token.empty() && static_cast<unsigned char>(token.back()) <= ' ') token.remove_suffix(1);
   return token;
 }
 
-[[gnu::always_inline]] inline bool IsJsonNumber(std::string_view text) {
-  const char* at = text.data() + (text.front() == '-');
-  const char* const end = text.data() + text.size();
-  const auto digits = [&] {
-    const char* const first = at;
-    while (at < end && IsDigit(*at)) ++at;
-    return at > first;
-  };
-  if (at < end && *at == '0') {
-    ++at;
-  } else if (!digits()) {
-    return text == "NaN" || text == "Infinity" || text == "-Infinity";  // Python writes these.
-  }
-  if (at < end && *at == '.') {
-    ++at;
-    if (!digits()) return false;
-  }
-  if (at < end && AsciiLower(*at) == 'e') {
-    ++at;
-    if (at < end && (*at == '+' || *at == '-')) ++at;
-    if (!digits()) return false;
-  }
-  return at == end;
+bool IsJsonNumber(std::string_view token) {
+  return JsonNumberEnd(token.data()) == token.data() + token.size() || token == "NaN" ||
+         token == "Infinity" || token == "-Infinity";  // Python writes these.
 }
 
 // Of a token that is not a string, an object or an array.
@@ -111,6 +50,10 @@ class JsonShredder::Impl {
     arena_ = &arena;
     ++calls_;
     const std::size_t slot = root.cells.size();
+    if (!any_whole_ && IsPlainJson(text)) {
+      if (AddFamiliarJson(text, root_node_, root, depth, element_cells)) return {};
+      Undo(root_node_, root, slot);
+    }
     escapes_ = text.find('\\') != std::string_view::npos;
     od::document document;
     od::value value;
@@ -140,7 +83,7 @@ class JsonShredder::Impl {
   std::size_t element_cells = 0;
 
  private:
-  [[gnu::always_inline]] bool AddValue(od::value& value, Node& node, RawColumn& column,
+  [[gnu::always_inline]] bool AddValue(od::value& value, JsonNode& node, RawColumn& column,
                                        std::size_t slot, int depth) {
     if (column.cells.size() < slot) column.cells.Fill(slot - column.cells.size(), Cell());
     const std::string_view token = value.raw_json_token();
@@ -165,11 +108,12 @@ class JsonShredder::Impl {
     return true;
   }
 
-  [[gnu::noinline]] bool AddContainer(od::value& value, bool object, Node& node, RawColumn& column,
-                                      int depth) {
+  [[gnu::noinline]] bool AddContainer(od::value& value, bool object, JsonNode& node,
+                                      RawColumn& column, int depth) {
     const CellKind kind = object ? CellKind::kObject : CellKind::kArray;
     if (!node.whole) node.whole = whole_(PathTo(node));
     if (*node.whole) {
+      any_whole_ = true;
       compact_.Clear();
       if (!Compact(value, depth)) return false;
       column.cells.Add(Cell::Of(kind, arena_->Keep(compact_.view())));
@@ -181,13 +125,13 @@ class JsonShredder::Impl {
                   : AddElements(value, node, column, depth);
   }
 
-  std::vector<std::string_view> PathTo(const Node& target) const {
+  std::vector<std::string_view> PathTo(const JsonNode& target) const {
     std::vector<std::string_view> path;
     FindPath(root_node_, root, target, path);
     return path;
   }
 
-  static bool FindPath(const Node& node, const RawColumn& column, const Node& target,
+  static bool FindPath(const JsonNode& node, const RawColumn& column, const JsonNode& target,
                        std::vector<std::string_view>& path) {
     if (&node == &target) return true;
     path.emplace_back();
@@ -202,7 +146,7 @@ class JsonShredder::Impl {
     return false;
   }
 
-  bool AddMembers(od::value& value, Node& node, RawColumn& column, int depth) {
+  bool AddMembers(od::value& value, JsonNode& node, RawColumn& column, int depth) {
     od::object object;
     if (value.get_object().get(object) != simdjson::SUCCESS) return false;
     const std::size_t slot = column.cells.size() - 1;
@@ -224,7 +168,7 @@ class JsonShredder::Impl {
     return true;
   }
 
-  [[gnu::noinline]] bool FindMember(od::field& field, Node& node, RawColumn& column,
+  [[gnu::noinline]] bool FindMember(od::field& field, JsonNode& node, RawColumn& column,
                                     std::size_t& index) {
     const std::string_view written = field.escaped_key();
     std::string_view name = written;
@@ -233,7 +177,7 @@ class JsonShredder::Impl {
     const auto [place, added] = node.index.try_emplace(name_, node.members.size());
     index = place->second;
     if (!added) return true;
-    node.members.push_back({.born = calls_, .key = Key(written)});
+    node.members.push_back({.born = calls_, .key = JsonKey(written)});
     column.members.push_back({name_});
     if (++columns > kMaxColumns + 1) {
       throw InputError({},
@@ -244,7 +188,7 @@ class JsonShredder::Impl {
     return true;
   }
 
-  bool AddElements(od::value& value, Node& node, RawColumn& column, int depth) {
+  bool AddElements(od::value& value, JsonNode& node, RawColumn& column, int depth) {
     od::array array;
     if (value.get_array().get(array) != simdjson::SUCCESS) return false;
     if (node.elements.empty()) {
@@ -316,7 +260,7 @@ class JsonShredder::Impl {
   }
 
   // Takes back the cells from `slot` on, and the columns that this call made.
-  void Undo(Node& node, RawColumn& column, std::size_t slot) {
+  void Undo(JsonNode& node, RawColumn& column, std::size_t slot) {
     column.cells.Resize(std::min(column.cells.size(), slot));
     column.element_ends.Resize(std::min(column.element_ends.size(), slot));
     for (; !node.members.empty() && node.members.back().born == calls_; node.members.pop_back()) {
@@ -334,8 +278,9 @@ class JsonShredder::Impl {
 
   std::function<bool(RawPath)> whole_;
   od::parser parser_;
-  Node root_node_;
+  JsonNode root_node_;
   std::size_t calls_ = 0;
+  bool any_whole_ = false;  // The fast path would then keep giving up halfway.
 
   // Of the call in hand.
   TextArena* arena_ = nullptr;
