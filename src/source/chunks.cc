@@ -8,8 +8,16 @@
 namespace bqhaul {
 namespace {
 
-bool IsText(InputFormat format) {
-  return format == InputFormat::kCsv || format == InputFormat::kTsv || format == InputFormat::kJson;
+constexpr std::size_t kSmallChunk = 2 << 20;
+
+std::size_t TextBytesOf(std::span<const InputFile> files, const InputSpec& spec) {
+  std::size_t bytes = 0;
+  for (const InputFile& file : files) {
+    const bool plain = WithoutCompressionSuffix(file.name) == file.name;
+    if (!file.repeatable || !plain || !IsText(FormatOf(file, spec))) return 0;
+    bytes += file.size;
+  }
+  return bytes;
 }
 
 // A file's name counts only where it reaches the rows, so that a retry may find it elsewhere.
@@ -28,20 +36,32 @@ Chunker::Chunker(std::span<const InputFile> files, const InputSpec& spec,
       spec_(spec),
       expected_(expected),
       chunk_bytes_(chunk_bytes),
-      monitor_(monitor) {}
+      monitor_(monitor),
+      text_bytes_(TextBytesOf(files, spec)) {}
+
+// The first chunk is small, so that the other workers and the network start soon. So are the last,
+// so that the workers end together. The thread count plays no part, or a retry could not reuse
+// parts.
+std::size_t Chunker::NextSize() const {
+  std::size_t size = taken_bytes_ == 0 ? chunk_bytes_ / 4 : chunk_bytes_;
+  if (text_bytes_ > taken_bytes_) size = std::min(size, (text_bytes_ - taken_bytes_) / 3);
+  return std::clamp(size, std::min(kSmallChunk, chunk_bytes_), chunk_bytes_);
+}
 
 Chunk Chunker::Next() {
   constexpr std::size_t kCostOfAPiece = 8 << 10;
+  const std::size_t wanted = NextSize();
   Chunk chunk;
-  for (std::size_t size = 0; size * 4 < chunk_bytes_ * 3 && index_ < files_.size();) {
+  for (std::size_t size = 0; size * 4 < wanted * 3 && index_ < files_.size();) {
     monitor_.CheckStop();
     if (!reader_) Open();
-    std::unique_ptr<Piece> piece = reader_->Next(chunk_bytes_ - size);
+    std::unique_ptr<Piece> piece = reader_->Next(wanted - size);
     if (!piece) {
       Close();
       continue;
     }
     size += piece->size() + kCostOfAPiece;
+    taken_bytes_ += piece->size();
     const std::string& name = files_[index_].name;
     if (!spec_.row_json.empty())
       piece = RowsFromJsonColumn(std::move(piece), spec_.row_json, name, monitor_);

@@ -37,6 +37,7 @@ class Chunker {
   std::int64_t raw_bytes() const { return raw_bytes_; }
 
  private:
+  std::size_t NextSize() const;
   void Open();
   void Close();
 
@@ -48,6 +49,8 @@ class Chunker {
   std::shared_ptr<BufferPool> pool_ = std::make_shared<BufferPool>();
   Digest digest_;
   std::int64_t raw_bytes_ = 0;
+  const std::size_t text_bytes_;  // Of the whole input, or zero if that cannot be known.
+  std::size_t taken_bytes_ = 0;
 
   std::size_t index_ = 0;
   std::optional<OpenedInput> input_;

@@ -16,6 +16,10 @@ enum class InputFormat { kCsv, kTsv, kJson, kParquet, kAvro, kOrc, kArrow, kData
 enum class NameRule { kUnicode, kAscii, kStrict };
 enum class HiveMode { kNone, kAuto, kStrings, kCustom };
 
+constexpr bool IsText(InputFormat format) {
+  return format == InputFormat::kCsv || format == InputFormat::kTsv || format == InputFormat::kJson;
+}
+
 struct CsvSpec {
   std::optional<std::string> delimiter;  // With "\t" already made a tab.
   std::optional<std::string> quote;      // One byte, or empty for no quoting.
