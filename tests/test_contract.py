@@ -5,6 +5,7 @@ import json
 
 import pytest
 from support.command import BAD_INPUT, REFUSED, USAGE
+from support.every_type import TRAVEL_AS_NDJSON, by_id, load_words, sample
 from support.loading import MODES, assert_rows, columns, load, prepare, rows_after
 
 UPSERT = ["--mode", "upsert", "--key", "id"]
@@ -22,6 +23,21 @@ def test_each_mode_gives_the_models_rows_once(warehouse, mode):
     assert (first["outcome"], second["outcome"]) == ("loaded", "already-loaded")
     assert first["job"]["id"] == second["job"]["id"]
     assert_rows(warehouse, *rows_after(mode))
+
+
+@pytest.mark.emulator_gap("it holds only 38 digits of a BIGNUMERIC")
+@pytest.mark.parametrize("without", [(), TRAVEL_AS_NDJSON], ids=["ndjson", "parquet"])
+def test_the_ends_of_every_type_arrive_unchanged(warehouse, without):
+    ends = [f"{str(units)[:-38]}.{str(units)[-38:]}" for units in (2**255 - 1, -(2**255))]
+    schema, rows = sample(without, BIGNUMERIC=ends, FLOAT64=["NaN", "-Infinity"], JSON=[{"a": [1, None]}, [[], {}]])
+    warehouse(*load_words(warehouse, schema, rows))
+    assert by_id(warehouse.rows("d.t")) == rows
+
+
+@pytest.mark.emulator_gap("it loads JSON's null as NULL")
+def test_jsons_null_stays_apart_from_null(warehouse):
+    load(warehouse, "id,j\n1,null\n2,\n", "--type", "j=JSON")
+    assert warehouse("read", "d.t", "--columns", "id", "--where", "j IS NULL", "--format", "csv").stdout == "id\n2\n"
 
 
 def test_a_used_run_id_refuses_other_options_but_not_other_threads(warehouse):
