@@ -24,7 +24,7 @@ def created(fake):
     ("words", "status", "said"),
     [
         ("--mode upsert", USAGE, "needs --key"),
-        ("--mode upsert --key nope", USAGE, "It has: id, day"),
+        ("--mode upsert --key nope", USAGE, "Its columns are id, day"),
         ("--mode upsert --key tags", USAGE, "cannot compare a REPEATED column"),
         ("--mode upsert --key doc", USAGE, "cannot compare a JSON column"),
         ("--mode upsert --key id --delete-when price=D", USAGE, "--type price=STRING"),
@@ -34,7 +34,7 @@ def created(fake):
         ("--mode replace --via stream", USAGE, "needs a copy"),
         ("--create-disposition never", REFUSED, "does not exist"),
         ("--location US", USAGE, "is in europe-west2"),
-        ("--template-table d.nope", REFUSED, "d.nope does not exist"),
+        ("--template-table d.nope", REFUSED, "there is no table d.nope"),
         ("--partition-by id", USAGE, "--partition-range"),
         ("--partition-by day --partition-unit hour", USAGE, "DATETIME or TIMESTAMP"),
         ("--partition-by id --partition-range 0,10001,1", USAGE, "10,000 ranges"),

@@ -101,3 +101,13 @@ def test_ten_thousand_columns_load(bqhaul):
 def test_an_endless_input_is_refused_at_the_limit_in_under_a_gigabyte(bqhaul, kind, command, limit):
     result = bqhaul.limited("-d 1000000", "schema", "--format", kind, "--threads", 2, "--from-command", command)
     assert result.returncode == BAD_INPUT and limit in result.stderr, result.stderr
+
+
+@pytest.mark.parametrize("verb", [["load", "a.csv", "d.t"], ["convert", "a.csv", "a.parquet"]])
+def test_the_summary_tells_of_all_that_did_not_arrive_as_it_stood(bqhaul, verb):
+    bqhaul.write("a.csv", "id,net price\n1,2.125\n\nx,3\n2,4\n")
+    flags = ["--type", "id=INT64", "--type", "net_price=NUMERIC(5,2)", "--round", "--max-bad-records", 1]
+    lines = [line.strip() for line in bqhaul(*verb, *flags).stderr.splitlines()]
+    assert 'column "net price" is named net_price' in lines
+    assert {"1 blank row skipped", "1 value rounded", "1 bad row set aside"} <= set(lines)
+    assert any(line.startswith("1 row, first at a.csv") and line.endswith("is not an INT64") for line in lines)

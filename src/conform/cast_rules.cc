@@ -21,13 +21,6 @@ bool IsHex(std::string_view text) {
          text.find_first_not_of("0123456789abcdefABCDEF") == std::string_view::npos;
 }
 
-bool IsUtf8Text(std::string_view text) {
-  while (!text.empty()) {
-    if (TakeCharacter(text) < 0) return false;
-  }
-  return true;
-}
-
 std::string SpellingHint(Type type, std::string_view text) {
   if (type == Type::kTimestamp && ParseDecimal(Type::kNumeric, text)) {
     return "If it counts seconds since 1970: --timestamp-format %s";

@@ -3,21 +3,11 @@
 #include <algorithm>
 #include <array>
 
+#include "core/schema.h"
 #include "core/text.h"
 
 namespace bqhaul {
 namespace {
-
-constexpr std::size_t kLongestName = 300;
-
-bool HasReservedPrefix(std::string_view name) {
-  constexpr std::array<std::string_view, 9> kPrefixes = {
-      "_table_",        "_file_",       "_partition",        "_row_timestamp",         "__root__",
-      "_colidentifier", "_change_type", "_change_timestamp", "_change_sequence_number"};
-  return std::ranges::any_of(kPrefixes, [&](std::string_view prefix) {
-    return std::ranges::equal(name.substr(0, prefix.size()), prefix, {}, AsciiLower);
-  });
-}
 
 std::string Cut(std::string_view name, std::size_t characters) {
   std::string_view rest = name;
@@ -40,13 +30,13 @@ std::string CleanName(std::string_view name, NameRule rule) {
     gap = !kept;
   }
   if (!clean.empty() && IsDigit(clean.front())) clean.insert(0, "_");
-  if (HasReservedPrefix(clean)) clean.insert(0, "c");
-  return Cut(clean, kLongestName);
+  if (!ReservedPrefix(clean).empty()) clean.insert(0, "c");
+  return Cut(clean, kLongestColumnName);
 }
 
 std::string NumberedName(std::string_view name, int number) {
   const std::string suffix = "_" + std::to_string(number);
-  return Cut(name, kLongestName - suffix.size()) + suffix;
+  return Cut(name, kLongestColumnName - suffix.size()) + suffix;
 }
 
 }  // namespace bqhaul

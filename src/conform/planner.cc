@@ -121,24 +121,14 @@ class Planner {
       if (used_options_.contains(&options)) continue;
       Defer(UsageError(fmt::format("an option names the column {}, which the input does not have",
                                    Quoted(options.name)),
-                       ListColumns()));
+                       ColumnsHint(plan_.shape.present)));
     }
     for (const Rename& rename : spec_.renames) {
       if (used_renames_.contains(&rename)) continue;
       Defer(UsageError(fmt::format("--rename names the column {}, which the input does not have",
                                    Quoted(rename.from)),
-                       ListColumns()));
+                       ColumnsHint(plan_.shape.present)));
     }
-  }
-
-  std::string ListColumns() const {
-    constexpr std::size_t kMostListed = 30;
-    std::vector<std::string> names;
-    for (const Field& field : plan_.shape.present) {
-      if (names.size() <= kMostListed)
-        names.push_back(names.size() < kMostListed ? Printable(field.name) : "...");
-    }
-    return "Its columns are: " + Join(names, ", ");
   }
 
   void PlanMembers(const Sources& parents, const Spot& parent_spot, ColumnPlan& parent) {

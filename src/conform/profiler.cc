@@ -11,17 +11,16 @@
 namespace bqhaul {
 namespace {
 
-constexpr unsigned Bit(CellKind kind) { return 1U << static_cast<int>(kind); }
-constexpr unsigned kTypedKinds = Bit(CellKind::kWord) | Bit(CellKind::kText);
-constexpr unsigned kScalarKinds = kTypedKinds | Bit(CellKind::kBare) | Bit(CellKind::kQuoted) |
-                                  Bit(CellKind::kString) | Bit(CellKind::kNumber) |
-                                  Bit(CellKind::kBool);
+constexpr unsigned kTypedKinds = KindBit(CellKind::kWord) | KindBit(CellKind::kText);
+constexpr unsigned kScalarKinds = kTypedKinds | KindBit(CellKind::kBare) |
+                                  KindBit(CellKind::kQuoted) | KindBit(CellKind::kString) |
+                                  KindBit(CellKind::kNumber) | KindBit(CellKind::kBool);
 
 bool HasSpellings(Type type) { return type != Type::kBool && type <= Type::kBigNumeric; }
 
 bool HasText(const Cell& cell) {
   if (cell.kind == CellKind::kQuoted) return cell.size > 0;
-  return (Bit(cell.kind) & kScalarKinds & ~Bit(CellKind::kWord)) != 0;
+  return (KindBit(cell.kind) & kScalarKinds & ~KindBit(CellKind::kWord)) != 0;
 }
 
 // Returns the kinds that are among the cells.
@@ -29,18 +28,18 @@ unsigned CountCells(const RawColumn& column, ColumnProfile& profile) {
   unsigned kinds = 0;
   std::int64_t filled = 0;
   for (const Cell& cell : column.cells) {
-    kinds |= Bit(cell.kind);
+    kinds |= KindBit(cell.kind);
     filled += !cell.null();
   }
   profile.cells += std::ssize(column.cells);
   profile.filled += filled;
-  if ((kinds & (Bit(CellKind::kQuoted) | Bit(CellKind::kObject) | Bit(CellKind::kArray))) == 0)
+  if ((kinds &
+       (KindBit(CellKind::kQuoted) | KindBit(CellKind::kObject) | KindBit(CellKind::kArray))) == 0)
     return kinds;
   for (const Cell& cell : column.cells) {
-    const bool container = cell.kind == CellKind::kObject || cell.kind == CellKind::kArray;
     profile.empty += cell.kind == CellKind::kQuoted && cell.size == 0;
     profile.objects += cell.kind == CellKind::kObject;
-    profile.opaque = profile.opaque || (container && cell.size > 0);
+    profile.opaque = profile.opaque || (cell.container() && cell.size > 0);
   }
   return kinds;
 }
@@ -146,7 +145,7 @@ void Profiler::AddColumn(RawColumn& column, Binding& binding, ColumnProfile& pro
   // CSV cells are all scalars, and nearly always nobody asks how many.
   const bool counted = rows_->delimiter == 0 || column.origin != Origin::kFile ||
                        known_.destination().evolve || column.name.empty();
-  const unsigned kinds = counted ? CountCells(column, profile) : Bit(CellKind::kBare);
+  const unsigned kinds = counted ? CountCells(column, profile) : KindBit(CellKind::kBare);
   if (column.declared != nullptr) {
     if (!profile.first_declared)
       profile.first_declared =
@@ -163,7 +162,7 @@ void Profiler::AddColumn(RawColumn& column, Binding& binding, ColumnProfile& pro
   column.plain.fresh = false;
 
   AddMembers(column.members, binding, profile, slots);
-  profile.arrays = profile.arrays || (kinds & Bit(CellKind::kArray)) != 0 ||
+  profile.arrays = profile.arrays || (kinds & KindBit(CellKind::kArray)) != 0 ||
                    (column.declared != nullptr && !column.elements.empty());
   if (column.elements.empty()) return;
   if (binding.elements.empty()) {

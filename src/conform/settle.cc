@@ -194,11 +194,6 @@ std::optional<Settlement> InferMoment(std::span<const FileValues> files, const I
   return settled;
 }
 
-bool IsNumber(Type type) {
-  return type == Type::kInt64 || type == Type::kFloat64 || type == Type::kNumeric ||
-         type == Type::kBigNumeric;
-}
-
 }  // namespace
 
 Settlement InferType(std::span<const FileValues> all_files, const InputSpec& spec) {

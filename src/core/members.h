@@ -29,11 +29,14 @@ inline std::vector<std::string> TextsMember(const Json& object, const char* name
   return value.is_null() ? std::vector<std::string>() : value.get<std::vector<std::string>>();
 }
 
-// The API writes 64-bit integers as strings.
+// The API writes 64-bit integers as strings, and people write them as numbers.
+inline std::int64_t AsInteger(const Json& value) {
+  return (value.is_string() ? Json::parse(value.get<std::string>()) : value).get<std::int64_t>();
+}
+
 inline std::optional<std::int64_t> IntegerMember(const Json& object, const char* name) {
   const Json& value = Member(object, name);
-  if (value.is_null()) return std::nullopt;
-  return (value.is_string() ? Json::parse(value.get<std::string>()) : value).get<std::int64_t>();
+  return value.is_null() ? std::nullopt : std::optional(AsInteger(value));
 }
 
 }  // namespace bqhaul

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.h"
+#include "core/members.h"
 #include "core/text.h"
 
 namespace bqhaul {
@@ -58,11 +59,6 @@ Json FieldToJson(const Field& field) {
   return json;
 }
 
-// The API writes 64-bit integers as strings, and people write them as numbers.
-std::int64_t Integer(const Json& value) {
-  return (value.is_string() ? Json::parse(value.get<std::string>()) : value).get<std::int64_t>();
-}
-
 Type TypeFromJson(const Json& name) {
   const auto text = name.get<std::string>();
   if (const auto type = ParseType(text)) return *type;
@@ -95,11 +91,11 @@ Field FieldFromJson(const Json& json) {
     } else if (key == "rangeElementType") {
       field.range_element = TypeFromJson(value.at("type"));
     } else if (key == "precision") {
-      field.precision = static_cast<int>(Integer(value));
+      field.precision = static_cast<int>(AsInteger(value));
     } else if (key == "scale") {
-      field.scale = static_cast<int>(Integer(value));
+      field.scale = static_cast<int>(AsInteger(value));
     } else if (key == "maxLength") {
-      field.max_length = Integer(value);
+      field.max_length = AsInteger(value);
     } else if (key == "description") {
       field.description = value.get<std::string>();
     } else if (key == "defaultValueExpression") {
@@ -156,6 +152,25 @@ const Field* FindField(const Schema& schema, std::string_view name) {
 
 Field* FindField(Schema& schema, std::string_view name) {
   return const_cast<Field*>(FindField(std::as_const(schema), name));
+}
+
+std::string_view ReservedPrefix(std::string_view name) {
+  for (const std::string_view prefix :
+       {"_table_", "_file_", "_partition", "_row_timestamp", "__root__", "_colidentifier",
+        "_change_type", "_change_timestamp", "_change_sequence_number"}) {
+    if (std::ranges::equal(name.substr(0, prefix.size()), prefix, {}, AsciiLower)) return prefix;
+  }
+  return {};
+}
+
+std::string ColumnsHint(const Schema& schema) {
+  constexpr std::size_t kMostListed = 30;
+  std::vector<std::string> names;
+  for (const Field& field : std::span(schema).first(std::min(schema.size(), kMostListed))) {
+    names.push_back(Printable(field.name));
+  }
+  if (names.empty()) return "";
+  return "Its columns are " + Join(names, ", ") + (schema.size() > kMostListed ? ", ..." : ".");
 }
 
 bool HasType(const Schema& schema, Type type) {

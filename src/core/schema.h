@@ -34,6 +34,7 @@ enum class Mode : std::uint8_t { kNullable, kRequired, kRepeated };
 
 inline constexpr int kMaxColumns = 10'000;  // Nested ones included.
 inline constexpr int kMaxRecordDepth = 15;
+inline constexpr std::size_t kLongestColumnName = 300;  // In characters.
 
 struct Field {
   std::string name;
@@ -67,6 +68,17 @@ std::string DescribeType(const Field& field);
 // Any of BigQuery's names for a type or a mode, in any letter case.
 std::optional<Type> ParseType(std::string_view name);
 std::optional<Mode> ParseMode(std::string_view name);
+
+constexpr bool IsNumber(Type type) {
+  return type == Type::kInt64 || type == Type::kFloat64 || type == Type::kNumeric ||
+         type == Type::kBigNumeric;
+}
+
+// The start of `name` that BigQuery keeps for itself, in lower case, or empty.
+std::string_view ReservedPrefix(std::string_view name);
+
+// A hint for a message about a column that is not there. Empty if there are none.
+std::string ColumnsHint(const Schema& schema);
 
 // Column names never depend on letter case. Null if there is none.
 const Field* FindField(const Schema& schema, std::string_view name);

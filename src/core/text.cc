@@ -6,11 +6,21 @@
 #include <algorithm>
 #include <array>
 
+#include "core/buffer.h"
+
 namespace bqhaul {
 namespace {
 
 bool IsAscii(std::string_view text) {
-  return std::ranges::all_of(text, [](char c) { return (c & 0x80) == 0; });
+  std::uint64_t bits = 0;
+  if (text.size() < sizeof bits) {
+    for (const char c : text) bits |= static_cast<unsigned char>(c);
+  } else {
+    for (std::size_t i = 0; i < text.size(); i += sizeof bits) {
+      bits |= Load<std::uint64_t>(text.data() + std::min(i, text.size() - sizeof bits));
+    }
+  }
+  return (bits & 0x8080'8080'8080'8080) == 0;
 }
 
 // C0 and C1 controls, and the marks that reorder a line on screen.
@@ -31,6 +41,18 @@ std::int32_t TakeCharacter(std::string_view& text) {
 
 std::size_t CountCharacters(std::string_view text) {
   return std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; });
+}
+
+bool IsUtf8Text(std::string_view text) {
+  if (IsAscii(text)) return true;
+  while (!text.empty()) {
+    if ((text.front() & 0x80) == 0) {
+      text.remove_prefix(1);
+    } else if (TakeCharacter(text) < 0) {
+      return false;
+    }
+  }
+  return true;
 }
 
 std::string Lower(std::string_view text) {

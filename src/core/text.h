@@ -26,6 +26,9 @@ std::string Join(std::span<const std::string> parts, std::string_view separator)
 std::int32_t TakeCharacter(std::string_view& text);
 std::size_t CountCharacters(std::string_view text);
 
+// For single values. Whole inputs go through source/utf8.h.
+bool IsUtf8Text(std::string_view text);
+
 // Of any script. Accents and vowel signs count as letters.
 bool IsLetterOrDigit(std::int32_t character);
 

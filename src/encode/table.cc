@@ -99,8 +99,7 @@ class TableSplicer : public Splicer {
   }
 
   static bool IsNumber(const Field& field) {
-    return !field.repeated() && (field.type == Type::kInt64 || field.type == Type::kFloat64 ||
-                                 field.type == Type::kNumeric || field.type == Type::kBigNumeric);
+    return !field.repeated() && bqhaul::IsNumber(field.type);
   }
 
   const Schema& schema_;

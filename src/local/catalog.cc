@@ -5,6 +5,7 @@
 
 #include <chrono>
 
+#include "core/clock.h"
 #include "core/digest.h"
 #include "core/error.h"
 #include "core/members.h"
@@ -34,7 +35,7 @@ Json DefinitionIn(const std::optional<std::string>& comment) {
 
 bool HasExpired(const Json& definition) {
   const std::optional<std::int64_t> expiry = IntegerMember(definition, "expirationTime");
-  return expiry && *expiry <= NowInMilliseconds();
+  return expiry && *expiry <= NowMs();
 }
 
 // The columns that are there, each as it was declared if it is still stored that way.
@@ -62,10 +63,6 @@ std::string ColumnDefinitions(const Table& table) {
 
 bool IsByIngestionTime(const Layout& layout) {
   return layout.partitioned() && layout.partition_column().empty();
-}
-
-std::int64_t NowInMilliseconds() {
-  return std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
 }
 
 void Catalog::Open() {
@@ -152,7 +149,7 @@ void Catalog::AddTable(const Table& table) {
     DropTable(other);
   }
   CreateStorage(table.ref, table);
-  Record(table, NowInMilliseconds());
+  Record(table, NowMs());
 }
 
 void Catalog::Redefine(const Table& before, const Table& after) {
@@ -175,8 +172,7 @@ void Catalog::Redefine(const Table& before, const Table& after) {
     connection_.Execute(
         fmt::format("ALTER TABLE {} RENAME TO {}", DuckTable(rebuilt), DuckName(before.ref.table)));
   }
-  Record(after,
-         IntegerMember(Json::parse(before.resource), "creationTime").value_or(NowInMilliseconds()));
+  Record(after, IntegerMember(Json::parse(before.resource), "creationTime").value_or(NowMs()));
 }
 
 void Catalog::DropTable(const TableRef& ref) {
@@ -225,7 +221,7 @@ void Catalog::Record(const Table& table, std::int64_t created_at_ms) {
   Json definition = {{"kind", kTableKind}, {"etag", RandomHex()}};
   definition.update(TableToJson(table));
   definition["creationTime"] = std::to_string(created_at_ms);
-  definition["lastModifiedTime"] = std::to_string(NowInMilliseconds());
+  definition["lastModifiedTime"] = std::to_string(NowMs());
   connection_.Execute(
       fmt::format("COMMENT ON TABLE {} IS {}", DuckTable(table.ref), DuckString(Dump(definition))));
 }

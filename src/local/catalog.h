@@ -20,9 +20,6 @@ inline constexpr const char* kPartitionTime = "_PARTITIONTIME";
 
 bool IsByIngestionTime(const Layout& layout);
 
-// Since 1970.
-std::int64_t NowInMilliseconds();
-
 // The file in one transaction. Unless its connection commits, changes are rolled back.
 class Catalog {
  public:

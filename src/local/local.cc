@@ -5,6 +5,7 @@
 #include <mutex>
 #include <nlohmann/json.hpp>
 
+#include "core/clock.h"
 #include "core/text.h"
 #include "local/catalog.h"
 #include "local/jobs.h"
@@ -113,7 +114,7 @@ class DuckWarehouse : public Warehouse {
         {"jobReference",
          {{"projectId", kLocalProject}, {"jobId", job.ref.id}, {"location", job.ref.location}}},
         {"status", {{"state", "DONE"}}}};
-    const std::string started = std::to_string(NowInMilliseconds());
+    const std::string started = std::to_string(NowMs());
     bool fresh = false;
     Change([&](Catalog& catalog) {
       fresh = !catalog.FindJob(job.ref.id);
@@ -131,7 +132,7 @@ class DuckWarehouse : public Warehouse {
       }
       resource["statistics"].update({{"creationTime", started},
                                      {"startTime", started},
-                                     {"endTime", std::to_string(NowInMilliseconds())}});
+                                     {"endTime", std::to_string(NowMs())}});
       catalog.AddJob(job.ref.id, Dump(resource));
     });
     return fresh ? std::optional(JobStatusFromJson(resource)) : std::nullopt;

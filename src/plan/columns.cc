@@ -13,18 +13,17 @@ namespace {
 
 void CheckName(const std::string& name) {
   constexpr std::string_view kNever = "!\"$()*,./;?@[\\]^{}~`";
-  constexpr std::array<std::string_view, 9> kReserved = {
-      "_table_",        "_file_",       "_partition",        "_row_timestamp",         "__root__",
-      "_colidentifier", "_change_type", "_change_timestamp", "_change_sequence_number"};
+
   const auto refuse = [&](std::string_view why) {
     throw UsageError(fmt::format("BigQuery allows no column named {}: {}", Quoted(name), why));
   };
-  if (name.empty() || CountCharacters(name) > 300) refuse("a name has 1 to 300 characters");
+  if (name.empty() || CountCharacters(name) > kLongestColumnName) {
+    refuse(fmt::format("a name has 1 to {} characters", kLongestColumnName));
+  }
   if (name.find_first_of(kNever) != std::string::npos)
     refuse(fmt::format("none has any of {}", kNever));
-  const std::string lower = Lower(name);
-  for (const std::string_view prefix : kReserved) {
-    if (lower.starts_with(prefix)) refuse(fmt::format("the prefix {} is reserved", prefix));
+  if (const std::string_view prefix = ReservedPrefix(name); !prefix.empty()) {
+    refuse(fmt::format("the prefix {} is reserved", prefix));
   }
 }
 
@@ -55,14 +54,9 @@ std::optional<std::size_t> ColumnIndex::Find(std::string_view name) const {
 const Field& NamedColumn(const Schema& schema, std::string_view name, std::string_view option,
                          std::string_view owner) {
   if (const Field* field = FindField(schema, name)) return *field;
-  constexpr std::size_t kMostNames = 20;
-  std::vector<std::string> names;
-  for (const Field& field : schema) {
-    names.push_back(names.size() < kMostNames ? Printable(field.name) : "...");
-    if (names.size() > kMostNames) break;
-  }
+
   throw UsageError(fmt::format("{} names column {}, which {} lacks", option, Quoted(name), owner),
-                   names.empty() ? "" : "It has: " + Join(names, ", "));
+                   ColumnsHint(schema));
 }
 
 void CheckSchema(const Schema& schema) {

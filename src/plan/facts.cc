@@ -9,24 +9,16 @@
 #include "core/text.h"
 #include "plan/columns.h"
 #include "plan/settings.h"
+#include "values/decimal.h"
 
 namespace bqhaul {
 namespace {
 
 constexpr std::int64_t kMostPartitionsInAJob = 4000;
 
-// For the text of values/batch.h, which has no needless zeros.
-bool DecimalLess(std::string_view a, std::string_view b) {
-  const bool negative = a.starts_with('-');
-  if (negative != b.starts_with('-')) return negative;
-  if (negative) std::swap(a, b);
-  const auto whole = [](std::string_view text) { return std::min(text.find('.'), text.size()); };
-  return whole(a) != whole(b) ? whole(a) < whole(b) : a < b;
-}
-
 // UTF-8's bytes sort as its code points do, which is how BigQuery orders an uncollated STRING.
 bool TextLess(Type type, std::string_view a, std::string_view b) {
-  return type == Type::kString ? a < b : DecimalLess(a, b);
+  return type == Type::kString ? a < b : CompareDecimals(a, b) < 0;
 }
 
 void Widen(Type type, const Scalar& value, KeyFacts& facts) {

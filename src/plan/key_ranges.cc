@@ -40,15 +40,10 @@ bool Below(Type type, const std::string& a, const std::string& b) {
 
 const Field& ColumnOf(const Table& table, std::string_view name, std::string_view flag) {
   if (const Field* field = FindField(table.schema, name)) return *field;
-  constexpr std::size_t kMostShown = 30;
-  std::vector<std::string> names;
-  for (const Field& field : table.schema) {
-    names.push_back(names.size() < kMostShown ? Printable(field.name) : "...");
-    if (names.size() > kMostShown) break;
-  }
+
   throw UsageError(
       fmt::format("{}: {} has no column {}", flag, Printable(Describe(table.ref)), Quoted(name)),
-      fmt::format("Its columns are {}.", Join(names, ", ")));
+      ColumnsHint(table.schema));
 }
 
 void CheckRangeKey(const Field& column) {

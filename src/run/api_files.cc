@@ -6,56 +6,11 @@
 #include "core/text.h"
 #include "run/api_verbs.h"
 #include "run/intake.h"
+#include "run/intake_report.h"
 #include "spec/quantity.h"
 #include "spec/requests.h"
 
 namespace bqhaul {
-namespace {
-
-std::string Notes(const IntakeReport& input) {
-  std::string notes;
-  for (const Rename& rename : input.renames) {
-    notes += fmt::format("  Column {} is named {}.\n", Quoted(rename.from), Printable(rename.to));
-  }
-  if (input.blank_rows > 0)
-    notes += fmt::format("  Skipped {}.\n", Count(input.blank_rows, "blank row"));
-  if (input.rounded_values > 0) {
-    notes += fmt::format("  Rounded {}.\n", Count(input.rounded_values, "value"));
-  }
-  if (input.bad_rows > 0)
-    notes += fmt::format("  Set aside {}:\n", Count(input.bad_rows, "bad row"));
-  for (const BadRowGroup& group : input.bad_row_groups) {
-    notes += fmt::format("    {}: {} (first at {})\n", Count(group.rows, "row"),
-                         Printable(group.reason), Describe(group.first));
-  }
-  return notes;
-}
-
-Json ToJson(const IntakeReport& input, const Monitor& monitor) {
-  Json json = {{"rows", input.rows},
-               {"files", input.files},
-               {"bytes", input.bytes},
-               {"blank_rows", input.blank_rows},
-               {"rounded_values", input.rounded_values},
-               {"bad_rows", input.bad_rows},
-               {"bad_row_groups", Json::array()},
-               {"renames", Json::array()},
-               {"schema", SchemaToJson(input.shape.all)},
-               {"warnings", monitor.warnings()}};
-  for (const BadRowGroup& group : input.bad_row_groups) {
-    json["bad_row_groups"].push_back({{"column", group.column},
-                                      {"reason", group.reason},
-                                      {"rows", group.rows},
-                                      {"file", group.first.file},
-                                      {"line", group.first.line}});
-  }
-  for (const Rename& rename : input.renames) {
-    json["renames"].push_back({{"from", rename.from}, {"to", rename.to}});
-  }
-  return json;
-}
-
-}  // namespace
 
 std::vector<std::string> VerbCall::Required(std::vector<std::string> inputs) const {
   if (!inputs.empty() || settings.Has("from-command")) return inputs;
@@ -74,11 +29,14 @@ Report RunConvert(const VerbCall& call) {
                      "End the command with a name such as out.parquet.");
   }
   const IntakeReport input = ConvertInput(spec, output, call.monitor);
+  Json json = IntakeToJson(input);
+  json["schema"] = SchemaToJson(input.shape.all);
+  json["warnings"] = call.monitor.warnings();
   return {.rows = input.rows,
           .summary = fmt::format("Wrote {} to {}, from {} in {}.\n{}", Count(input.rows, "row"),
                                  Printable(output), DescribeSize(input.bytes),
-                                 Count(input.files, "file"), Notes(input)),
-          .json = Dump(ToJson(input, call.monitor))};
+                                 Count(input.files, "file"), IntakeNotes(input)),
+          .json = Dump(json)};
 }
 
 Report RunSchema(const VerbCall& call) {
@@ -87,7 +45,7 @@ Report RunSchema(const VerbCall& call) {
   const Json fields = SchemaToJson(input.shape.all);
   return {.rows = input.rows,
           .output = Dump(fields, 2) + "\n",
-          .summary = Notes(input),
+          .summary = IntakeNotes(input),
           .json = Dump(fields)};
 }
 

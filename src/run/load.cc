@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/clock.h"
 #include "core/digest.h"
 #include "core/text.h"
 #include "run/loading/commit.h"
@@ -109,7 +110,7 @@ Table ShowTable(const TableRef& ref, Warehouse& warehouse) {
   if (std::optional<Table> table = warehouse.GetTable(warehouse.Resolve(ref).whole())) {
     return *std::move(table);
   }
-  throw Error(ErrorCode::kRefused, fmt::format("table {} does not exist in {}",
+  throw Error(ErrorCode::kRefused, fmt::format("there is no table {} in {}",
                                                Printable(Describe(ref.whole())), warehouse.name()));
 }
 

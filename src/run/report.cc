@@ -6,6 +6,7 @@
 
 #include "core/members.h"
 #include "core/text.h"
+#include "run/intake_report.h"
 #include "run/load.h"
 #include "spec/quantity.h"
 #include "values/format.h"
@@ -28,19 +29,6 @@ Json JobToJson(const JobStatus& job) {
   json["status"] = Member(resource, "status");
   json["user_email"] = Member(resource, "user_email");
   return json;
-}
-
-Json BadRowsToJson(const std::vector<BadRowGroup>& groups) {
-  Json list = Json::array();
-  for (const BadRowGroup& group : groups) {
-    Json& json = list.emplace_back();
-    json["column"] = group.column;
-    json["reason"] = group.reason;
-    json["rows"] = group.rows;
-    json["file"] = group.first.file;
-    json["line"] = group.first.line;
-  }
-  return list;
 }
 
 bool ByQuery(const LoadReport& report) { return report.job && !report.sql.empty(); }
@@ -89,26 +77,13 @@ std::string ConsoleUrl(const JobStatus& job) {
 
 Json ReportToJson(const LoadReport& report) {
   constexpr std::array kOutcomes = {"loaded", "already-loaded", "nothing-to-load", "dry-run"};
-  const IntakeReport& input = report.input;
   Json json;
   json["outcome"] = kOutcomes[static_cast<int>(report.outcome)];
   json["table"] = Describe(report.table);
   json["warehouse"] = report.warehouse;
   json["mode"] = ModeName(report.mode);
   json["run_id"] = report.run_id;
-  json["rows"] = input.rows;
-  json["bytes"] = input.bytes;
-  json["files"] = input.files;
-  json["blank_rows"] = input.blank_rows;
-  json["rounded_values"] = input.rounded_values;
-  json["bad_rows"] = input.bad_rows;
-  json["bad_row_groups"] = BadRowsToJson(input.bad_row_groups);
-  json["renames"] = Json::array();
-  for (const Rename& rename : input.renames) {
-    Json& item = json["renames"].emplace_back();
-    item["from"] = rename.from;
-    item["to"] = rename.to;
-  }
+  json.update(IntakeToJson(report.input));
   json["parts"] = report.parts;
   json["parts_reused"] = report.parts_reused;
   json["bytes_staged"] = report.bytes_staged;
@@ -133,7 +108,6 @@ Json ReportToJson(const LoadReport& report) {
 
 std::string Summarize(const LoadReport& report) {
   const bool dry = report.outcome == Outcome::kDryRun;
-  const IntakeReport& input = report.input;
   std::string out = Headline(report);
   const auto line = [&](const std::string& text) { out += "  " + Printable(text) + "\n"; };
   if (report.created) {
@@ -153,11 +127,7 @@ std::string Summarize(const LoadReport& report) {
     line(fmt::format("an earlier try had staged {} of {}", report.parts_reused,
                      Count(report.parts, "part")));
   }
-  if (input.bad_rows > 0) line(Count(input.bad_rows, "bad row") + " set aside");
-  for (const BadRowGroup& group : input.bad_row_groups) {
-    line(fmt::format("  {}, first at {}: {}", Count(group.rows, "row"), Describe(group.first),
-                     group.reason));
-  }
+  out += IntakeNotes(report.input);
   if (!dry) {
     if (report.job) line("run id " + report.run_id);
     if (!report.console_url.empty()) line(report.console_url);

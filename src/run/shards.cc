@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "core/clock.h"
 #include "core/digest.h"
 #include "core/text.h"
 #include "run/load.h"

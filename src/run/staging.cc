@@ -5,6 +5,7 @@
 #include <chrono>
 #include <nlohmann/json.hpp>
 
+#include "core/clock.h"
 #include "core/digest.h"
 #include "core/text.h"
 #include "plan/identity.h"
@@ -117,11 +118,6 @@ JobStatus Staging::Load(LoadJob job, const TableRef& ref) const {
 }
 
 std::int64_t StagingExpiry() { return NowMs() + kStagingLife.count(); }
-
-std::int64_t NowMs() {
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  return std::chrono::duration_cast<std::chrono::milliseconds>(now).count();
-}
 
 LoadJob LoadOf(const Part& part) {
   return {.source = Upload{part.bytes->path(), part.bytes->size(), part.bytes},

@@ -75,9 +75,6 @@ class Staging {
 // When a staging table that is made now should expire.
 std::int64_t StagingExpiry();
 
-// Milliseconds since 1970.
-std::int64_t NowMs();
-
 // A load job with the part as its source.
 LoadJob LoadOf(const Part& part);
 

@@ -1,10 +1,9 @@
 #include "values/raw.h"
 
-#include <array>
-#include <bit>
-#include <cmath>
+#include <algorithm>
 
 #include "values/format.h"
+#include "values/json_text.h"
 
 namespace bqhaul {
 namespace {
@@ -18,24 +17,6 @@ RawColumn& MemberNamed(RawColumn& parent, const std::string& name, std::size_t l
     return parent.members[likely];
   const auto found = std::ranges::find(parent.members, name, &RawColumn::name);
   return found != parent.members.end() ? *found : parent.members.emplace_back(RawColumn{name});
-}
-
-void AppendTypedScalar(const Cell& cell, Type type, Bytes& out) {
-  if (cell.kind == CellKind::kWord) {
-    std::array<char, kLongestWordText> room{};
-    const std::string_view text(room.data(), FormatWord(type, cell.word, room.data()));
-    const bool bare = type == Type::kBool || type == Type::kInt64 ||
-                      (type == Type::kFloat64 && std::isfinite(std::bit_cast<double>(cell.word)));
-    bare ? out.Append(text) : AppendJsonString(text, out);
-  } else if (type == Type::kJson) {
-    out.Append(cell.text());
-  } else if (type == Type::kBytes) {
-    out.Add('"');
-    AppendBase64(cell.text(), out);
-    out.Add('"');
-  } else {
-    AppendJsonString(cell.text(), out);
-  }
 }
 
 void AppendContainer(const RawColumn& column, std::size_t slot, Bytes& out) {
@@ -105,8 +86,10 @@ void AppendCellAsJson(const RawColumn& column, std::size_t slot, Bytes& out) {
       cell.text().back() > '9' ? AppendJsonString(cell.text(), out) : out.Append(cell.text());
       break;
     case CellKind::kWord:
+      AppendJsonWord(column.declared->type, cell.word, out);
+      break;
     case CellKind::kText:
-      AppendTypedScalar(cell, column.declared->type, out);
+      AppendJsonText(column.declared->type, cell.text(), out);
       break;
     default:
       cell.size > 0 ? out.Append(cell.text()) : AppendContainer(column, slot, out);

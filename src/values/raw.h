@@ -36,6 +36,9 @@ enum class CellKind : std::uint8_t {
   kText,
 };
 
+// For sets of kinds.
+constexpr unsigned KindBit(CellKind kind) { return 1U << static_cast<int>(kind); }
+
 struct Cell {
   union {
     const char* data = nullptr;

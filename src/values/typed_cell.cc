@@ -35,32 +35,11 @@ std::string SpellTime(std::int64_t seconds, std::int64_t nanos) {
                      Fraction(nanos));
 }
 
-bool IsAscii(std::string_view text) {
-  std::uint64_t bits = 0;
-  std::uint64_t word = 0;
-  if (text.size() < sizeof word) {
-    for (const char c : text) bits |= static_cast<unsigned char>(c);
-  } else {
-    for (std::size_t i = 0; i < text.size(); i += sizeof word) {
-      std::memcpy(&word, text.data() + std::min(i, text.size() - sizeof word), sizeof word);
-      bits |= word;
-    }
-  }
-  return (bits & 0x8080'8080'8080'8080) == 0;
-}
-
 }  // namespace
 
 Cell StringCell(std::string_view text) {
-  if (!IsAscii(text)) {
-    for (std::string_view rest = text; !rest.empty();) {
-      if (static_cast<unsigned char>(rest.front()) < 0x80) {
-        rest.remove_prefix(1);
-      } else if (TakeCharacter(rest) < 0) {
-        throw BadValue{"is not UTF-8, although the file declares it as text", Quoted(text)};
-      }
-    }
-  }
+  if (!IsUtf8Text(text))
+    throw BadValue{"is not UTF-8, although the file declares it as text", Quoted(text)};
   return Cell::Of(CellKind::kText, text);
 }
 

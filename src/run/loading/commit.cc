@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/clock.h"
 #include "core/ordered_pool.h"
 #include "core/text.h"
 #include "plan/merge.h"

@@ -8,6 +8,7 @@
 #include "core/ordered_pool.h"
 #include "core/text.h"
 #include "plan/key_ranges.h"
+#include "run/load.h"
 #include "run/read/keys.h"
 #include "values/format.h"
 #include "warehouse/partitions.h"
@@ -17,17 +18,12 @@ namespace {
 
 constexpr int kPlansAtOnce = 8;
 
-Table FindTable(const TableRef& ref, Warehouse& warehouse) {
-  std::optional<Table> table = warehouse.GetTable(ref.whole());
-  if (!table) {
-    throw Error(ErrorCode::kRefused,
-                fmt::format("there is no table {} in {}", Printable(Describe(ref.whole())),
-                            warehouse.name()));
-  }
-  if (table->schema.empty()) {
+Table TableToRead(const TableRef& ref, Warehouse& warehouse) {
+  Table table = ShowTable(ref, warehouse);
+  if (table.schema.empty()) {
     throw Error(ErrorCode::kRefused, Printable(Describe(ref.whole())) + " has no columns");
   }
-  return std::move(*table);
+  return table;
 }
 
 Schema ChooseColumns(const Table& table, const std::vector<std::string>& names) {
@@ -117,7 +113,7 @@ void CheckSelection(const ReadSpec& spec) {
 TableScans PlanScans(const ReadSpec& spec, int streams, Warehouse& warehouse, Reader& reader,
                      Monitor& monitor) {
   const TableRef ref = warehouse.Resolve(ParseTableRef(spec.table));
-  Snapshot source{.table = FindTable(ref, warehouse), .where = std::string(Trim(spec.where))};
+  Snapshot source{.table = TableToRead(ref, warehouse), .where = std::string(Trim(spec.where))};
   if (!ref.partition.empty()) {
     const ColumnFilter partition = PartitionFilter(source.table, ref.partition);
     source.where = Both(source.where, Passes(partition, reader.dialect()));

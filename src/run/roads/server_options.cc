@@ -160,7 +160,7 @@ std::string ServerOptions(const LoadSpec& spec, InputFormat format, const std::s
   const InputSpec& input = spec.input;
   Json load = Json::object();
   if (format == kCsv || format == kTsv) AddCsvOptions(spec, format, load);
-  if (format == kCsv || format == kTsv || format == kJson) {
+  if (IsText(format)) {
     if (input.max_bad_records > 0) {
       load["maxBadRecords"] = std::min<std::int64_t>(input.max_bad_records, INT32_MAX);
     }

@@ -27,8 +27,8 @@ struct Kind {
 Kind KindOf(const InputFile& file, const InputSpec& spec) {
   const std::string name = Lower(file.name);
   const Kind kind{FormatOf(file, spec), name.ends_with(".gz")};
-  const bool text = kind.format == kCsv || kind.format == kTsv || kind.format == kJson;
-  if (kind.format == kArrow || name.ends_with(".zst") || (kind.gzipped && !text)) {
+
+  if (kind.format == kArrow || name.ends_with(".zst") || (kind.gzipped && !IsText(kind.format))) {
     throw NeedsOurParser(Printable(file.name));
   }
   return kind;
