@@ -43,13 +43,13 @@ class Buffer {
   bool empty() const { return size_ == 0; }
 
   // Makes room for `count` more elements and returns where they would go. The size stays.
-  T* Room(std::size_t count) {
+  [[gnu::always_inline]] T* Room(std::size_t count) {
     if (size_ + count > capacity_ || data_ == nullptr) Grow(size_ + count);
     return data_ + size_;
   }
 
   // Adds `count` unset elements and returns the first.
-  T* Extend(std::size_t count) {
+  [[gnu::always_inline]] T* Extend(std::size_t count) {
     T* first = Room(count);
     size_ += count;
     return first;
@@ -63,7 +63,7 @@ class Buffer {
     size_ = size;
   }
 
-  void Add(T value) { *Extend(1) = value; }
+  [[gnu::always_inline]] void Add(T value) { *Extend(1) = value; }
   void Fill(std::size_t count, T value) { std::fill_n(Extend(count), count, value); }
   void Append(const T* values, std::size_t count) {
     if (count > 0) std::memcpy(Extend(count), values, count * sizeof(T));

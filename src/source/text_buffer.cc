@@ -30,15 +30,16 @@ TextBuffer::TextBuffer(ByteReader& from, std::shared_ptr<BufferPool> pool)
 }
 
 void TextBuffer::ReadMore(std::size_t expected) {
+  constexpr std::size_t kLargestStep = 256 << 10;  // It stays in the processor's cache.
   if (ended_) return;
-  if (!pooled_ && text().size() >= kSliceBytes) {
+  if (!pooled_ && text().size() >= kLargestStep) {
     const std::shared_ptr<Bytes> small =
-        std::exchange(bytes_, pool_->Take(expected + 2 * kSliceBytes));
+        std::exchange(bytes_, pool_->Take(expected + 2 * kLargestStep));
     bytes_->Append(small->view());
     pooled_ = true;
   }
   // Small steps at first, so that each of many small files holds little.
-  const std::size_t step = std::clamp<std::size_t>(text().size(), 8 << 10, kSliceBytes);
+  const std::size_t step = std::clamp<std::size_t>(text().size(), 8 << 10, kLargestStep);
   const std::size_t count = from_.Read({bytes_->Room(step), step});
   bytes_->Extend(count);
   ended_ = count < step;

@@ -13,9 +13,6 @@
 
 namespace bqhaul {
 
-// Pieces are decoded in slices of about this much text, which stay in the processor's cache.
-inline constexpr std::size_t kSliceBytes = 256 << 10;
-
 // Large buffers go round, since the kernel would have to map and zero each fresh one.
 class BufferPool : public std::enable_shared_from_this<BufferPool> {
  public:

@@ -35,8 +35,11 @@ class Decoder {
 
   void Run(std::string_view text, std::int64_t blank_rows, SliceSink& sink) {
     const std::size_t most_rows = kMostCells / std::max<std::size_t>(layout_.names.size(), 1);
+    // A slice and its cells should stay in the cache, but each column has a cost for each slice.
+    const auto slice_bytes =
+        std::clamp<std::size_t>(layout_.names.size() * 320, 64 << 10, 256 << 10);
     do {
-      tokenizer_.Take(text, kSliceBytes);
+      tokenizer_.Take(text, slice_bytes);
       RequireUtf8(tokenizer_.text(), file_.name, line_);
       std::span<const Record> records = tokenizer_.records();
       do {

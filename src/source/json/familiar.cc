@@ -61,7 +61,8 @@ class FamiliarParser {
   }
 
  private:
-  static const char* Add(CellKind kind, const char* first, const char* end, RawColumn& column) {
+  [[gnu::always_inline]] static const char* Add(CellKind kind, const char* first, const char* end,
+                                                RawColumn& column) {
     column.cells.Add(Cell::Of(kind, {first, end}));
     return end;
   }

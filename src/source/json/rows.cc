@@ -38,6 +38,7 @@ void JsonRows::Refuse(std::string_view record, std::int64_t line, std::string re
 }
 
 bool JsonRows::full() const {
+  constexpr std::size_t kSliceBytes = 128 << 10;  // With its cells, it stays in the cache.
   // Sparse keys make far more cells than bytes.
   return bytes_ >= kSliceBytes || (records_.size() >= 32 && shredder_.cells() >= 1 << 16);
 }
