@@ -55,7 +55,7 @@ class FamiliarParser {
     const auto is = [at](std::string_view word) {
       return std::memcmp(at, word.data(), word.size()) == 0;
     };
-    if (is("true") | is("false")) return Add(CellKind::kBool, at, at + 4 + (*at == 'f'), column);
+    if (is("true") || is("false")) return Add(CellKind::kBool, at, at + 4 + (*at == 'f'), column);
     column.cells.Add(Cell());
     return is("null") ? at + 4 : nullptr;
   }
