@@ -33,7 +33,9 @@ class Run:
 
 def timed(words: list[str]) -> float:
     start = time.perf_counter()
-    subprocess.run(words, check=True, stdout=subprocess.DEVNULL)
+    result = subprocess.run(words, capture_output=True, text=True)
+    if result.returncode != 0:
+        sys.exit(result.stderr)
     return time.perf_counter() - start
 
 
@@ -50,6 +52,13 @@ def load(loader: str, arguments: argparse.Namespace, url: str, rows: int) -> Run
     return Run(seconds, stats["bytes"], stats["requests"], stats["last"] - stats["first"])
 
 
+def convert(arguments: argparse.Namespace) -> tuple[float, int]:
+    """The seconds, and the number of rows."""
+    with tempfile.TemporaryDirectory() as folder:
+        seconds = timed([arguments.executable, "convert", arguments.input, f"{folder}/rows.parquet"])
+        return seconds, parquet.read_metadata(f"{folder}/rows.parquet").num_rows
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("executable")
@@ -58,11 +67,8 @@ def main() -> None:
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     arguments = parser.parse_args()
 
-    with tempfile.TemporaryDirectory() as folder:
-        words = [arguments.executable, "convert", arguments.input, f"{folder}/rows.parquet", "--quiet"]
-        convert = min(timed(words) for _ in range(arguments.runs))
-        rows = parquet.read_metadata(f"{folder}/rows.parquet").num_rows
-    print(f"{Path(arguments.input).name}: {rows:,} rows; convert takes {convert:.2f} s\n")
+    _, rows = convert(arguments)
+    print(f"{Path(arguments.input).name}: {rows:,} rows\n")
     print(
         f"| Loader | MB sent | Requests | Loopback, s | Over convert | {LATENCY_MS} ms, {MBIT} Mbit/s, s | Link busy |"
     )
@@ -70,11 +76,14 @@ def main() -> None:
     with sink_server.running() as near, sink_server.running(LATENCY_MS, MBIT) as far:
         for loader in ["bqhaul", *arguments.peers]:
             runs = range(arguments.runs if loader == "bqhaul" else 1)
-            fast, slow = (min(load(loader, arguments, url, rows) for _ in runs) for url in (near, far))
+            # In turns, since a machine's speed drifts.
+            turns = [(convert(arguments)[0], load(loader, arguments, near, rows)) for _ in runs]
+            converting, fast = min(seconds for seconds, _ in turns), min(run for _, run in turns)
+            slow = min(load(loader, arguments, far, rows) for _ in runs)
             needed = slow.size * 8 / (MBIT * 1e6)
             print(
                 f"| {loader} | {slow.size / 1e6:.0f} | {slow.requests} | {fast.seconds:.2f} "
-                f"| {fast.seconds / convert:.2f} | {slow.seconds:.2f} "
+                f"| {fast.seconds / converting:.2f} | {slow.seconds:.2f} "
                 f"| {needed / slow.sending_seconds:.0%}, {needed / slow.seconds:.0%} |",
                 flush=True,
             )
