@@ -5,6 +5,7 @@ import gzip
 import json
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support.command import USAGE
 from support.converting import convert, refusal
@@ -166,3 +167,10 @@ def test_public_data_sets_keep_every_value(bqhaul, shared):
         assert len(rows) == len(expected), path.name
         for row, cells in zip(rows, expected, strict=True):
             assert all(map(same_value, cells, row.values())) and not any(cells[len(row) :]), (path.name, row, cells)
+
+
+@pytest.mark.parametrize("flags", [[], ["--threads", 1, "--memory", "128MiB"]])
+def test_a_typed_pipe_takes_its_spelling_from_its_first_four_mebibytes(bqhaul, flags):
+    text = "id,day\n" + "1,\n" * 1_200_000 + "2,02/13/2024\n"
+    bqhaul("convert", "-", "out.parquet", "--schema", "id:INT64,day:DATE", *flags, stdin=text)
+    assert str(pq.read_table(bqhaul.folder / "out.parquet")["day"][-1]) == "2024-02-13"

@@ -42,19 +42,16 @@ class Worker : SliceSink {
     if (!out_) out_ = consumer.NewWorker();
   }
 
-  // Stops after `most_slices`.
-  ChunkResult Run(Chunk& chunk, std::int64_t number, std::int64_t most_slices = -1) {
+  ChunkResult Run(Chunk& chunk, std::int64_t number) {
     result_.emplace(context_.known.spec());
     result_->converted = out_ && converting_ && !spent_;
     if (result_->converted && !converter_) converter_.emplace(plan_, context_.known, NewJsonCells);
     first_ordinal_ = number << 32;
-    slices_left_ = most_slices;
     for (const FilePiece& piece : chunk) {
       name_ = &context_.names[piece.file];
       if (profiler_) profiler_->StartPiece(piece.file);
       if (converter_) converter_->StartPiece(piece.file, *name_);
       piece.piece->Decode(*this);
-      if (slices_left_ == 0) break;
     }
     if (profiler_) result_->profile = profiler_->Finish();
     if (Converts()) {
@@ -83,7 +80,7 @@ class Worker : SliceSink {
       for (BadRow& bad : rows.unreadable) result_->rejects.Add(*name_, {0, std::move(bad)});
     }
     if (profiler_) profiler_->Add(rows);
-    return --slices_left_ != 0 && (profiler_ || Converts());
+    return profiler_ || Converts();
   }
 
   void Convert(RawRows& rows) {
@@ -120,7 +117,6 @@ class Worker : SliceSink {
   std::optional<ChunkResult> result_;
   const std::string* name_ = nullptr;
   std::int64_t first_ordinal_ = 0;
-  std::int64_t slices_left_ = 0;
 };
 
 // The column whose plan differs, for a message.
@@ -222,14 +218,10 @@ class Pass {
 }  // namespace
 
 Plan GuessPlan(Chunk& chunk, const PassContext& context) {
-  // The other threads wait meanwhile, so it is a small part of a chunk.
-  constexpr std::int64_t kSlices = 16;
   InputProfile profile;
   const Plan blank = MakePlan(profile, context.known, context.names);
   const std::atomic<bool> converting = false;
-  profile.Merge(Worker(blank, context, true, converting)
-                    .Run(chunk, 0, chunk.size() > 1 ? -1 : kSlices)
-                    .profile);
+  profile.Merge(Worker(blank, context, true, converting).Run(chunk, 0).profile);
   return MakePlan(profile, context.known, context.names);
 }
 

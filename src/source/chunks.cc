@@ -8,6 +8,7 @@
 namespace bqhaul {
 namespace {
 
+constexpr std::size_t kFirstChunk = 4 << 20;  // The first plan is guessed from it.
 constexpr std::size_t kSmallChunk = 2 << 20;
 
 std::size_t TextBytesOf(std::span<const InputFile> files, const InputSpec& spec) {
@@ -43,7 +44,7 @@ Chunker::Chunker(std::span<const InputFile> files, const InputSpec& spec,
 // so that the workers end together. The thread count plays no part, or a retry could not reuse
 // parts.
 std::size_t Chunker::NextSize() const {
-  std::size_t size = taken_bytes_ == 0 ? chunk_bytes_ / 4 : chunk_bytes_;
+  std::size_t size = taken_bytes_ == 0 ? kFirstChunk : chunk_bytes_;
   if (text_bytes_ > taken_bytes_) size = std::min(size, (text_bytes_ - taken_bytes_) / 3);
   return std::clamp(size, std::min(kSmallChunk, chunk_bytes_), chunk_bytes_);
 }
