@@ -9,14 +9,13 @@ over that of the whole process.
 
 import argparse
 import json
-import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import sink_server
+import timing
 from load_peers import PEERS, PROJECT
 from pyarrow import parquet
 
@@ -31,21 +30,13 @@ class Run:
     sending_seconds: float
 
 
-def timed(words: list[str]) -> float:
-    start = time.perf_counter()
-    result = subprocess.run(words, capture_output=True, text=True)
-    if result.returncode != 0:
-        sys.exit(result.stderr)
-    return time.perf_counter() - start
-
-
 def load(loader: str, arguments: argparse.Namespace, url: str, rows: int) -> Run:
     if loader == "bqhaul":
         words = [arguments.executable, "load", arguments.input, "d.t", "--quiet"]
         words += ["--auth", "none", "--project", PROJECT, "--endpoint", url]
     else:
         words = [sys.executable, str(Path(__file__).with_name("load_peers.py")), loader, arguments.input, url]
-    seconds = timed(words)
+    seconds = timing.run(words).seconds
     stats = sink_server.take_stats(url)
     if stats["rows"].get("t") != rows:
         sys.exit(f"{loader} did not load {rows} rows: {json.dumps(stats['rows'])}")
@@ -55,7 +46,7 @@ def load(loader: str, arguments: argparse.Namespace, url: str, rows: int) -> Run
 def convert(arguments: argparse.Namespace) -> tuple[float, int]:
     """The seconds, and the number of rows."""
     with tempfile.TemporaryDirectory() as folder:
-        seconds = timed([arguments.executable, "convert", arguments.input, f"{folder}/rows.parquet"])
+        seconds = timing.run([arguments.executable, "convert", arguments.input, f"{folder}/rows.parquet"]).seconds
         return seconds, parquet.read_metadata(f"{folder}/rows.parquet").num_rows
 
 

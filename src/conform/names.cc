@@ -1,8 +1,5 @@
 #include "conform/names.h"
 
-#include <algorithm>
-#include <array>
-
 #include "core/schema.h"
 #include "core/text.h"
 

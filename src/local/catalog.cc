@@ -3,8 +3,6 @@
 #include <arrow/type.h>
 #include <fmt/format.h>
 
-#include <chrono>
-
 #include "core/clock.h"
 #include "core/digest.h"
 #include "core/error.h"

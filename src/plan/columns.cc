@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 #include "core/error.h"
 #include "core/text.h"
@@ -13,7 +12,6 @@ namespace {
 
 void CheckName(const std::string& name) {
   constexpr std::string_view kNever = "!\"$()*,./;?@[\\]^{}~`";
-
   const auto refuse = [&](std::string_view why) {
     throw UsageError(fmt::format("BigQuery allows no column named {}: {}", Quoted(name), why));
   };
@@ -54,7 +52,6 @@ std::optional<std::size_t> ColumnIndex::Find(std::string_view name) const {
 const Field& NamedColumn(const Schema& schema, std::string_view name, std::string_view option,
                          std::string_view owner) {
   if (const Field* field = FindField(schema, name)) return *field;
-
   throw UsageError(fmt::format("{} names column {}, which {} lacks", option, Quoted(name), owner),
                    ColumnsHint(schema));
 }

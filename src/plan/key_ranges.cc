@@ -40,7 +40,6 @@ bool Below(Type type, const std::string& a, const std::string& b) {
 
 const Field& ColumnOf(const Table& table, std::string_view name, std::string_view flag) {
   if (const Field* field = FindField(table.schema, name)) return *field;
-
   throw UsageError(
       fmt::format("{}: {} has no column {}", flag, Printable(Describe(table.ref)), Quoted(name)),
       ColumnsHint(table.schema));

@@ -33,8 +33,8 @@ void CheckFormatOptions(const Settings& settings, InputFormat format) {
   const bool csv = format == kCsv || format == kTsv;
   for (const OptionInfo* option : settings.Given(OptionGroup::kCsv)) only_if(csv, option->name);
   only_if(csv, "allow-quoted-newlines");
-  only_if(csv || format == kJson, "encoding");
-  only_if(!csv && format != kJson, "decimal-target-types");
+  only_if(IsText(format), "encoding");
+  only_if(!IsText(format), "decimal-target-types");
   only_if(format == kAvro, "avro-logical-types");
   only_if(format == kParquet, "parquet-enum-as-string");
   only_if(format == kParquet, "parquet-list-inference");

@@ -172,11 +172,11 @@ void ColumnWriter::EndPage() {
     std::ranges::copy(body, &plain_[headroom_ - body.size()]);
   }
   if (page.empty()) page = body.view();
-  const std::string_view values = page.substr(page.size() - (distinct_ ? PlainValues().size() : 0));
-  WritePage(
-      page,
-      distinct_ ? room_.codec.CompressDistinct(page, values, width_) : room_.codec.Compress(page),
-      false, pages_);
+  const std::string_view compressed =
+      distinct_ ? room_.codec.CompressDistinct(
+                      page, page.substr(page.size() - PlainValues().size()), width_)
+                : room_.codec.Compress(page);
+  WritePage(page, compressed, false, pages_);
   extent_.values += std::ssize(definitions_);
   definitions_.Clear();
   repetitions_.Clear();

@@ -27,7 +27,6 @@ struct Kind {
 Kind KindOf(const InputFile& file, const InputSpec& spec) {
   const std::string name = Lower(file.name);
   const Kind kind{FormatOf(file, spec), name.ends_with(".gz")};
-
   if (kind.format == kArrow || name.ends_with(".zst") || (kind.gzipped && !IsText(kind.format))) {
     throw NeedsOurParser(Printable(file.name));
   }

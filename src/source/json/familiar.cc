@@ -3,7 +3,6 @@
 #include <bit>
 
 #include "core/hot_loop.h"
-
 #include "source/byte_masks.h"
 #include "source/reader.h"
 #include "source/utf8.h"
